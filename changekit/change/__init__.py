@@ -1,0 +1,1 @@
+"""Change maps: sample, fit, map and clean up."""

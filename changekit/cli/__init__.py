@@ -1,0 +1,54 @@
+"""The ``changekit`` command: it parses, calls the API and prints."""
+
+import importlib
+from typing import Any
+
+import click
+
+from changekit.cli.console import reporting
+from changekit.errors import ChangekitError
+from changekit.version import __version__
+
+#: Each command, in the order of ``--help``, and the module of this package that defines it.
+COMMANDS = {
+    "demo": "demo",
+    "detect": "change",
+    "train": "change",
+    "suggest": "change",
+    "features": "change",
+    "inspect": "inspect",
+    "assess": "assess",
+    "sample": "assess",
+    "polygons": "polygons",
+    "scenes": "scenes",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
+        if name not in COMMANDS:
+            return None
+        return getattr(importlib.import_module(f"{__name__}.{COMMANDS[name]}"), name)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            with reporting():
+                return super().invoke(ctx)
+        except ChangekitError as error:
+            raise click.ClickException(" ".join(str(error).split())) from error
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="changekit")
+def main() -> None:
+    """Turn two images of one place into a change map.
+
+    \b
+    Examples:
+      changekit demo
+      changekit detect before.tif after.tif -o change.tif
+      changekit detect before.tif after.tif --labels labels.gpkg -o change.tif
+    """

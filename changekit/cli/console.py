@@ -1,0 +1,63 @@
+"""Results on standard output; progress, notes and warnings on standard error."""
+
+import json
+import logging
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+import click
+from rich.console import Console
+from rich.progress import Progress
+from rich.table import Table
+from rich.text import Text
+
+from changekit import feedback
+from changekit.errors import ChangekitWarning
+
+
+def print_json(value: object) -> None:
+    click.echo(json.dumps(value, indent=2))
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, left: int = 1) -> None:
+    """Print cells as plain text. The first ``left`` columns align left, the others right."""
+    table = Table(box=None, pad_edge=False)
+    for position, title in enumerate(header):
+        table.add_column(Text(title), justify="left" if position < left else "right")
+    for row in rows:
+        table.add_row(*(Text(str(cell)) for cell in row))
+    Console(width=10_000).print(table)
+
+
+@contextmanager
+def reporting() -> Iterator[None]:
+    """Show what the library says while the block runs."""
+    console = Console(stderr=True, soft_wrap=True)
+
+    class Notes(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            console.print(Text(record.getMessage()))
+
+    def show_warning(message: Warning | str, *where: object) -> None:
+        console.print(Text(f"Warning: {message}", style="yellow"))
+
+    @contextmanager
+    def show_progress(description: str, total: int) -> Iterator[feedback.Advance]:
+        with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+            task = bar.add_task(description, total=total)
+            yield lambda steps: bar.advance(task, steps)
+
+    notes, level = Notes(), feedback.logger.level
+    feedback.logger.addHandler(notes)
+    feedback.logger.setLevel(logging.INFO)
+    token = feedback.progress_display.set(show_progress)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("default", ChangekitWarning)
+            warnings.showwarning = show_warning  # type: ignore[assignment]
+            yield
+    finally:
+        feedback.progress_display.reset(token)
+        feedback.logger.setLevel(level)
+        feedback.logger.removeHandler(notes)

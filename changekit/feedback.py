@@ -1,0 +1,45 @@
+"""How the library speaks while it works. The command line decides how that is shown."""
+
+import logging
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
+
+from changekit.errors import ChangekitWarning
+
+Advance = Callable[[int], None]
+ProgressDisplay = Callable[[str, int], AbstractContextManager[Advance]]
+
+logger = logging.getLogger("changekit")
+progress_display: ContextVar[ProgressDisplay | None] = ContextVar("progress_display", default=None)
+_collectors: ContextVar[tuple[list[str], ...]] = ContextVar("collectors", default=())
+
+
+def tell(message: str) -> None:
+    """Report something that was done on the user's behalf."""
+    logger.info(message)
+
+
+def warn(message: str) -> None:
+    """Report a doubt about the inputs or the result."""
+    for collected in _collectors.get():
+        collected.append(message)
+    warnings.warn(message, ChangekitWarning, stacklevel=3)
+
+
+@contextmanager
+def collect_warnings() -> Iterator[list[str]]:
+    """Keep a copy of each warning issued inside the block."""
+    collected: list[str] = []
+    token = _collectors.set((*_collectors.get(), collected))
+    try:
+        yield collected
+    finally:
+        _collectors.reset(token)
+
+
+def progress(description: str, total: int) -> AbstractContextManager[Advance]:
+    """Open a progress bar. It yields a function, safe in any thread, that takes the steps done."""
+    display = progress_display.get()
+    return display(description, total) if display else nullcontext(lambda steps: None)

@@ -1,0 +1,1 @@
+"""Open, align, read labels and write: the only code that knows GDAL."""

@@ -1,0 +1,32 @@
+"""Small generated files, and a way to run the command line."""
+
+import numpy as np
+import rasterio
+from click.testing import CliRunner
+
+from changekit.cli import main
+
+CRS = "EPSG:32633"
+TRANSFORM = rasterio.Affine(10, 0, 500_000, 0, -10, 5_000_000)
+
+
+def write_tif(path, array, *, crs=CRS, transform=TRANSFORM, edit=None, **options):
+    """Write a (band, y, x) or (y, x) array. ``edit`` gets the open dataset before the pixels."""
+    array = np.asarray(array).reshape(-1, *np.shape(array)[-2:])
+    count, height, width = array.shape
+    options = {"dtype": array.dtype, "photometric": "MINISBLACK", **options}
+    with rasterio.open(path, "w", "GTiff", width, height, count, crs, transform, **options) as out:
+        if edit:
+            edit(out)
+        out.write(array)
+    return path
+
+
+def read_tif(path, band=1):
+    with rasterio.open(path) as source:
+        return source.read(band)
+
+
+def run(*words):
+    """Run ``changekit`` in this process. Anything but a one-line error is raised."""
+    return CliRunner().invoke(main, [str(word) for word in words], catch_exceptions=False)

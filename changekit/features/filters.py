@@ -1,0 +1,70 @@
+"""Separable filters whose sums run in a fixed order, so that no result depends on the chunking."""
+
+import numpy as np
+
+from changekit.jit import compiled
+
+
+def gaussian_taps(sigma: float, reach: float = 2.5) -> np.ndarray:
+    """A Gaussian cut off at ``reach`` deviations."""
+    radius = max(round(reach * sigma), 1)
+    taps = np.exp(-0.5 * (np.arange(-radius, radius + 1) / sigma) ** 2)
+    return (taps / taps.sum()).astype(np.float32)
+
+
+def box_taps(size: int) -> np.ndarray:
+    return np.full(size, 1 / size, np.float32)
+
+
+def trim(planes: np.ndarray, margin: int) -> np.ndarray:
+    """A view without ``margin`` pixels on each side."""
+    height, width = planes.shape[-2:]
+    return planes[..., margin : height - margin, margin : width - margin]
+
+
+def convolve(plane: np.ndarray, taps: np.ndarray) -> np.ndarray:
+    """Filter both axes with symmetric taps. The result loses their radius on each side."""
+    out = np.empty([max(side - len(taps) + 1, 0) for side in plane.shape], np.float32)
+    if out.size:
+        _convolve(np.ascontiguousarray(plane, np.float32), taps, out)
+    return out
+
+
+def smooth(planes: np.ndarray, taps: np.ndarray) -> np.ndarray:
+    """Weighted means of (..., y, x) that leave NaN out. All planes have NaN in the same places.
+
+    The result loses the taps' radius on each side, and is NaN where no pixel of a window is valid.
+    """
+    stack = planes.reshape(-1, *planes.shape[-2:])
+    valid = ~np.isnan(stack[0])
+    if valid.all():
+        weight = convolve(np.ones((len(taps), len(taps)), np.float32), taps)
+    else:
+        stack, weight = np.where(valid, stack, np.float32(0)), convolve(valid, taps)
+    means = np.stack([convolve(plane, taps) for plane in stack])
+    with np.errstate(invalid="ignore"):
+        means /= weight
+    return means.reshape(*planes.shape[:-2], *means.shape[1:])
+
+
+@compiled
+def _add_pair(total: np.ndarray, first: np.ndarray, second: np.ndarray, tap: float) -> None:
+    for x in range(len(total)):
+        total[x] += tap * (first[x] + second[x])
+
+
+@compiled
+def _convolve(plane: np.ndarray, taps: np.ndarray, out: np.ndarray) -> None:
+    radius, last = len(taps) // 2, len(taps) - 1
+    column_sums = np.empty(plane.shape[1], np.float32)
+    for y in range(len(out)):
+        middle, row = plane[y + radius], out[y]
+        for x in range(len(middle)):
+            column_sums[x] = taps[radius] * middle[x]
+        for k in range(radius):
+            _add_pair(column_sums, plane[y + k], plane[y + last - k], taps[k])
+        middle = column_sums[radius:]
+        for x in range(len(row)):
+            row[x] = taps[radius] * middle[x]
+        for k in range(radius):
+            _add_pair(row, column_sums[k:], column_sums[last - k :], taps[k])

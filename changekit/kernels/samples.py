@@ -1,0 +1,102 @@
+"""Samples are the rows of a table. Distances between them are computed once."""
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.spatial.distance import cdist
+
+from changekit.errors import InputError
+
+
+class Distance(ABC):
+    """A distance between rows. Subclass it as a frozen dataclass, so that it can be hashed."""
+
+    @abstractmethod
+    def pairwise(self, x: np.ndarray, y: np.ndarray | None = None) -> np.ndarray:
+        """The distance from each row of ``x`` to each row of ``y``, or of ``x`` itself."""
+
+    def __str__(self) -> str:
+        return type(self).__name__
+
+
+@dataclass(frozen=True)
+class Euclidean(Distance):
+    """‖x − y‖, or its square."""
+
+    squared: bool = False
+
+    def pairwise(self, x: np.ndarray, y: np.ndarray | None = None) -> np.ndarray:
+        return cdist(x, x if y is None else y, "sqeuclidean" if self.squared else "euclidean")
+
+    def __str__(self) -> str:
+        return "‖x − y‖²" if self.squared else "‖x − y‖"
+
+
+class Samples:
+    """Some rows and columns of a table, which shares its pairwise distances with all its parts.
+
+    Candidate kernels and cross-validation folds ask for the same distances many times. A distance
+    depends on its two rows alone, so sharing it leaks nothing from one fold into another.
+    """
+
+    def __init__(self, table: ArrayLike) -> None:
+        self._table = np.asarray(table, dtype=np.float64)
+        if self._table.ndim != 2:
+            raise InputError(f"Samples are rows of a 2-D array, not of shape {self._table.shape}.")
+        self._rows = np.arange(len(self._table))
+        self._columns = tuple(range(self._table.shape[1]))
+        self._known: dict[tuple[Distance, tuple[int, ...]], np.ndarray] = {}
+
+    @classmethod
+    def of(cls, rows: "ArrayLike | Samples") -> "Samples":
+        return rows if isinstance(rows, Samples) else cls(rows)
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Samples) and np.array_equal(self.values, other.values)
+
+    def __hash__(self) -> int:
+        return hash(self.values.tobytes())
+
+    @property
+    def values(self) -> np.ndarray:
+        return self._table[np.ix_(self._rows, self._columns)]
+
+    @property
+    def width(self) -> int:
+        return len(self._columns)
+
+    def take(self, rows: np.ndarray) -> "Samples":
+        part = copy.copy(self)
+        part._rows = self._rows[rows]
+        return part
+
+    def on(self, columns: Sequence[int]) -> "Samples":
+        if max(columns) >= self.width:
+            raise InputError(
+                f"A kernel uses column {max(columns)}, but the samples have {self.width} columns. "
+                "Columns count from 0."
+            )
+        part = copy.copy(self)
+        part._columns = tuple(self._columns[column] for column in columns)
+        return part
+
+    def distances(self, distance: Distance, other: "Samples | None" = None) -> np.ndarray:
+        """The distances to ``other``, or between these rows. Do not write to the result."""
+        other = self if other is None else other
+        if other._known is not self._known or other._columns != self._columns:
+            return distance.pairwise(self.values, other.values)
+        key = (distance, self._columns)
+        if key not in self._known:
+            self._known[key] = distance.pairwise(self._table[:, self._columns])
+        matrix, everything = self._known[key], np.arange(len(self._table))
+        for axis, rows in enumerate((self._rows, other._rows)):
+            if not np.array_equal(rows, everything):
+                matrix = matrix.take(rows, axis)
+        return matrix

@@ -1,0 +1,1 @@
+"""Support vector machines with additive kernels: solve, select, build and decide."""

@@ -1,0 +1,160 @@
+"""Build an additive kernel (Habib et al., 2008): try, choose one for each group, sum, train."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from changekit.errors import InputError
+from changekit.feedback import progress, warn
+from changekit.kernels.algebra import Kernel, Sum, require_positive
+from changekit.kernels.samples import Samples
+from changekit.svm.alignment import alignment
+from changekit.svm.folds import assign_folds
+from changekit.svm.machine import Machine
+from changekit.svm.selection import CRITERIA, Trial, run_trial
+from changekit.svm.solver import Problem, solve
+
+#: The training matrix takes 8n² bytes, and so does each group's table of distances.
+MAX_SAMPLES = 10_000
+
+
+@dataclass(frozen=True)
+class Group:
+    """Columns of one nature, and the kernels to try on them."""
+
+    columns: tuple[int, ...]
+    candidates: tuple[Kernel, ...]
+
+
+@dataclass(frozen=True)
+class Settings:
+    criterion: str = "kcost"
+    C: float = 1.0
+    weighting: str = "equal"  # "equal": a plain sum; "alignment": weights that add up to 1
+    rho: float = 1.0
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        require_positive("C", self.C)
+        require_positive("rho", self.rho)
+        for name, known in (("criterion", CRITERIA), ("weighting", ("equal", "alignment"))):
+            if (value := getattr(self, name)) not in known:
+                raise InputError(f"There is no {name} {value!r}. Use one of: {', '.join(known)}.")
+
+
+@dataclass(frozen=True)
+class Term:
+    """One group's part in the sum."""
+
+    group: str
+    weight: float
+    kernel: Kernel
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The additive kernel, and how it came about."""
+
+    criterion: str
+    terms: tuple[Term, ...]
+    selection: tuple[Trial, ...]
+
+    @property
+    def kernel(self) -> Kernel:
+        return Sum.of(*(t.kernel if t.weight == 1 else t.weight * t.kernel for t in self.terms))
+
+    @property
+    def weights(self) -> dict[str, float]:
+        return {term.group: term.weight for term in self.terms}
+
+
+def choose(
+    samples: Samples,
+    classes: np.ndarray,
+    groups: Mapping[str, Group],
+    settings: Settings,
+    *,
+    weights: np.ndarray | None = None,
+    patches: np.ndarray | None = None,
+) -> Choice:
+    """Learn each group with each of its candidates, and sum the winners.
+
+    ``classes`` count from 0. ``weights`` multiply C for each sample and are positive.
+    """
+    _check_size(classes)
+    penalties = _penalties(settings, classes, weights)
+    folds = assign_folds(classes, patches, settings.seed)
+    terms, table = [], []
+    with progress("Choosing kernels", sum(len(g.candidates) for g in groups.values())) as advance:
+        for name, group in groups.items():
+            tried = []
+            for candidate in group.candidates:
+                fitted = candidate.fit(samples.on(group.columns))
+                problem = Problem(fitted(samples.on(group.columns)), classes, penalties)
+                trial = run_trial(
+                    name, str(fitted), problem, settings.criterion, folds, settings.rho
+                )
+                weight = 1.0 if settings.weighting == "equal" else alignment(problem.gram, classes)
+                tried.append((trial, Term(name, weight, fitted.on(group.columns))))
+                advance(1)
+            winner, term = min(tried, key=lambda pair: pair[0].rank)
+            terms.append(term)
+            table += [replace(trial, chosen=trial is winner) for trial, _ in tried]
+    if stalled := [f"{t.kernel} on {t.group}" for t in table if not t.converged]:
+        warn(f"These candidates did not converge, and rank last: {'; '.join(stalled)}.")
+    if settings.weighting == "alignment":
+        terms = _normalised(terms)
+    return Choice(settings.criterion, tuple(terms), tuple(table))
+
+
+def train(
+    samples: Samples,
+    classes: np.ndarray,
+    kernel: Kernel,
+    settings: Settings,
+    *,
+    weights: np.ndarray | None = None,
+) -> Machine:
+    """Train with a kernel that is already fitted."""
+    _check_size(classes)
+    solution = solve(Problem(kernel(samples), classes, _penalties(settings, classes, weights)))
+    if not solution.converged:
+        warn("The SVM stopped at its iteration limit, so it is approximate. Try a lower C.")
+    vectors = samples.take(solution.support).values
+    return Machine(kernel, vectors, solution.coefficients, solution.intercepts)
+
+
+def build(
+    samples: Samples,
+    classes: np.ndarray,
+    groups: Mapping[str, Group],
+    settings: Settings,
+    *,
+    weights: np.ndarray | None = None,
+    patches: np.ndarray | None = None,
+) -> tuple[Machine, Choice]:
+    """``choose``, then ``train``."""
+    choice = choose(samples, classes, groups, settings, weights=weights, patches=patches)
+    return train(samples, classes, choice.kernel, settings, weights=weights), choice
+
+
+def _penalties(settings: Settings, classes: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+    return settings.C * (np.ones(len(classes)) if weights is None else weights)
+
+
+def _check_size(classes: np.ndarray) -> None:
+    if len(classes) > MAX_SAMPLES:
+        raise InputError(
+            f"{len(classes):,} training samples are past the limit of {MAX_SAMPLES:,}. "
+            "Train on a sample of them."
+        )
+    if classes.max() == 0:
+        raise InputError("The samples hold only one class. Training needs two or more.")
+
+
+def _normalised(terms: Sequence[Term]) -> list[Term]:
+    """Weights that add up to 1. A group with no alignment drops out, unless all are so."""
+    useful = [term for term in terms if term.weight > 0] or [replace(t, weight=1.0) for t in terms]
+    total = sum(term.weight for term in useful)
+    return [replace(term, weight=term.weight / total) for term in useful]

@@ -1,0 +1,200 @@
+"""The compiled decision function.
+
+Pixels lie across the vector lanes, and support vectors stream past them. Columns that all Gaussian
+terms treat alike form a *part*, whose squared distance is computed once and shared by those terms.
+Gaussians run in float32, and a decision too near zero for that is computed again in float64.
+Polynomials, whose terms can be huge and cancel, always run in float64; linear terms fold into one
+weight for each column.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from changekit.errors import InputError
+from changekit.jit import compiled
+from changekit.kernels.algebra import Kernel
+from changekit.simd import WIDTH, exp2, load, multiply_add, store, zeros
+from changekit.svm.expansion import Gaussian, Power, expand
+
+_FLOAT32_ERROR = 2.0**-21
+
+
+class _Gaussians(NamedTuple):
+    columns: np.ndarray  # the columns in use, part after part
+    centre: np.ndarray  # taken off each, so that float32 keeps the digits that matter
+    vectors: np.ndarray  # (support vectors, columns in use)
+    part_ends: np.ndarray  # where each part ends in `columns`
+    term_ends: np.ndarray  # where each term ends in `parts` and `rates`
+    parts: np.ndarray
+    rates: np.ndarray  # −γ·log₂e
+    weights: np.ndarray
+    coefficients: np.ndarray  # (support vectors, pairs)
+
+
+class _Polynomial(NamedTuple):
+    columns: np.ndarray
+    vectors: np.ndarray  # times γ
+    offset: float
+    degree: int
+    coefficients: np.ndarray  # times the term's weight
+
+
+@dataclass(frozen=True, eq=False)
+class CompiledDecision:
+    width: int
+    intercepts: np.ndarray
+    polynomials: list[_Polynomial]
+    rough: _Gaussians | None
+    exact: _Gaussians | None
+    doubt: float  # a generous bound on the error of `rough`
+
+    @classmethod
+    def of(
+        cls, kernel: Kernel, vectors: np.ndarray, coefficients: np.ndarray, intercepts: np.ndarray
+    ) -> "CompiledDecision | None":
+        """None for a kernel that is not made of linear, polynomial and RBF terms."""
+        width = vectors.shape[1]
+        terms = expand(kernel, np.arange(width), width)
+        if terms is None:
+            return None
+        polynomials = [_pack_power(t, vectors, coefficients) for t in terms if isinstance(t, Power)]
+        gaussians = [term for term in terms if isinstance(term, Gaussian)]
+        if not gaussians:
+            return cls(width, intercepts, polynomials, None, None, 0.0)
+        rough, exact = (
+            _pack_gaussians(gaussians, vectors, coefficients, dtype)
+            for dtype in (np.float32, np.float64)
+        )
+        # Rounding a coordinate moves a Gaussian by its distance from the centre, in kernel widths.
+        spread = (vectors - vectors.mean(axis=0)) ** 2
+        slack = sum(term.weight * (1 + np.sqrt(spread @ term.gammas)) for term in gaussians)
+        doubt = _FLOAT32_ERROR * float((np.abs(coefficients) @ slack).max())
+        return cls(width, intercepts, polynomials, rough, exact, doubt)
+
+    def __call__(self, features: np.ndarray) -> np.ndarray:
+        """Decisions, (pairs, samples), for finite features, (columns, samples)."""
+        if features.ndim != 2 or len(features) != self.width:
+            raise InputError(f"The model takes {self.width} columns, not {len(features)}.")
+        if features.dtype != np.float32:
+            features = features.astype(np.float64, copy=False)
+        decisions = self._evaluate(features, self.rough)
+        unsure = np.flatnonzero((np.abs(decisions) < self.doubt).any(axis=0))
+        if len(unsure):
+            decisions[:, unsure] = self._evaluate(features[:, unsure], self.exact)
+        return decisions
+
+    def _evaluate(self, features: np.ndarray, gaussians: _Gaussians | None) -> np.ndarray:
+        decisions = np.repeat(self.intercepts[:, None].astype(float), features.shape[1], axis=1)
+        for polynomial in self.polynomials:
+            _add_polynomial(features, polynomial, decisions)
+        if gaussians:
+            _add_gaussians(features, gaussians, decisions)
+        return decisions
+
+
+def _pack_power(term: Power, vectors: np.ndarray, coefficients: np.ndarray) -> _Polynomial:
+    columns = np.flatnonzero(term.gammas)
+    scaled, weights = (vectors * term.gammas)[:, columns], term.weight * coefficients
+    if term.degree == 1 and term.offset == 0:
+        scaled, weights = weights @ scaled, np.eye(len(weights))
+    scaled, weights = np.ascontiguousarray(scaled), np.ascontiguousarray(weights.T)
+    return _Polynomial(columns, scaled, float(term.offset), int(term.degree), weights)
+
+
+def _pack_gaussians(
+    terms: list[Gaussian], vectors: np.ndarray, coefficients: np.ndarray, dtype: type
+) -> _Gaussians:
+    gammas = np.array([term.gammas for term in terms])
+    used = np.flatnonzero(gammas.any(axis=0))
+    part_gammas, part_of = np.unique(gammas[:, used], axis=1, return_inverse=True)
+    columns = used[np.argsort(part_of.ravel(), kind="stable")]
+    term_of, parts = np.nonzero(part_gammas)
+    centre = vectors[:, columns].mean(axis=0)
+    return _Gaussians(
+        columns,
+        centre,
+        np.ascontiguousarray(vectors[:, columns] - centre, dtype),
+        np.cumsum(np.bincount(part_of.ravel())),
+        np.cumsum(np.bincount(term_of)),
+        np.ascontiguousarray(parts),
+        (-math.log2(math.e) * part_gammas[term_of, parts]).astype(dtype),
+        np.array([term.weight for term in terms], dtype),
+        np.ascontiguousarray(coefficients.T, dtype),
+    )
+
+
+@compiled
+def _scratch(rows: int, like: np.ndarray) -> np.ndarray:
+    """Zeroed rows of lanes that start on a cache line, where loads are twice as fast."""
+    memory = np.zeros((rows + 1) * WIDTH, like.dtype)
+    start = (-np.intp(memory.ctypes.data) % 64) // memory.itemsize
+    return memory[start : start + rows * WIDTH].reshape(rows, WIDTH)
+
+
+@compiled
+def _hand_over(totals: np.ndarray, decisions: np.ndarray, start: int, count: int) -> None:
+    for pair in range(len(totals)):
+        target = decisions[pair, start : start + count]
+        for lane in range(count):
+            target[lane] += totals[pair, lane]
+    totals[:] = 0
+
+
+@compiled
+def _add_gaussians(features: np.ndarray, plan: _Gaussians, decisions: np.ndarray) -> None:
+    columns, centre, vectors, part_ends, term_ends, parts, rates, weights, coefficients = plan
+    block, totals = _scratch(len(columns), vectors), _scratch(len(decisions), vectors)
+    distances = _scratch(len(part_ends), vectors)
+    for start in range(0, features.shape[1], WIDTH):
+        count = min(WIDTH, features.shape[1] - start)
+        for row, column in enumerate(columns):
+            source, middle = features[column, start : start + count], centre[row]
+            for lane in range(count):
+                block[row, lane] = source[lane] - middle
+        for vector in range(len(vectors)):
+            row = 0
+            for part in range(len(part_ends)):
+                distance = zeros(block)
+                while row < part_ends[part]:
+                    gap = load(block, row * WIDTH) - vectors[vector, row]
+                    distance = multiply_add(gap, gap, distance)
+                    row += 1
+                store(distances, part * WIDTH, distance)
+            value, entry = zeros(block), 0
+            for term in range(len(term_ends)):
+                exponent = zeros(block)
+                while entry < term_ends[term]:
+                    distance = load(distances, parts[entry] * WIDTH)
+                    exponent = multiply_add(distance, rates[entry], exponent)
+                    entry += 1
+                value = multiply_add(exp2(exponent), weights[term], value)
+            for pair in range(len(totals)):
+                total = multiply_add(value, coefficients[vector, pair], load(totals, pair * WIDTH))
+                store(totals, pair * WIDTH, total)
+        _hand_over(totals, decisions, start, count)
+
+
+@compiled
+def _add_polynomial(features: np.ndarray, plan: _Polynomial, decisions: np.ndarray) -> None:
+    columns, vectors, offset, degree, coefficients = plan
+    block, totals = _scratch(len(columns), vectors), _scratch(len(decisions), vectors)
+    for start in range(0, features.shape[1], WIDTH):
+        count = min(WIDTH, features.shape[1] - start)
+        for row, column in enumerate(columns):
+            source = features[column, start : start + count]
+            for lane in range(count):
+                block[row, lane] = source[lane]
+        for vector in range(len(vectors)):
+            base = zeros(block) + offset
+            for row in range(len(columns)):
+                base = multiply_add(load(block, row * WIDTH), vectors[vector, row], base)
+            value = base
+            for _ in range(degree - 1):
+                value = value * base
+            for pair in range(len(totals)):
+                total = multiply_add(value, coefficients[vector, pair], load(totals, pair * WIDTH))
+                store(totals, pair * WIDTH, total)
+        _hand_over(totals, decisions, start, count)

@@ -1,0 +1,93 @@
+"""The criteria by which a group's kernel is chosen, and the record of each try."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from changekit.errors import SolverError
+from changekit.svm.folds import held_out_decisions
+from changekit.svm.solver import Problem, Solution, class_pairs, count_votes, solve
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One row of the selection table: how one candidate kernel learned one group."""
+
+    group: str
+    kernel: str
+    errors: int
+    support_vectors: int
+    margin: float
+    seconds: float
+    cost: float
+    converged: bool
+    chosen: bool = False
+
+    @property
+    def rank(self) -> tuple[bool, float, float]:
+        """Lowest wins. Equal costs, as at zero errors, go to the simpler, wider separation."""
+        return not self.converged, self.cost, self.support_vectors / self.margin
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """All that a criterion may look at."""
+
+    solution: Solution
+    seconds: float
+    folds: np.ndarray
+    rho: float
+
+
+def leave_one_out(evidence: Evidence) -> float:
+    """Joachims' ξα estimate: the share of samples with ρ·αᵢ·R² + ξᵢ ≥ 1 in any of their pairs."""
+    solution, problem = evidence.solution, evidence.solution.problem
+    radius_squared = problem.gram.diagonal().max() - problem.gram.min()
+    owners = problem.classes[solution.support]
+    suspect = np.zeros(len(owners), bool)
+    for pair, (first, second) in enumerate(class_pairs(problem.class_count)):
+        side = (owners == second).astype(float) - (owners == first)
+        slack = np.maximum(1 - side * solution.training_decisions[pair, solution.support], 0)
+        alpha = np.abs(solution.coefficients[pair])
+        suspect |= (side != 0) & (evidence.rho * alpha * radius_squared + slack >= 1)
+    return int(suspect.sum()) / len(problem.classes)
+
+
+def kcost(evidence: Evidence) -> float:
+    solution = evidence.solution
+    return solution.errors * len(solution.support) / solution.margin
+
+
+def cross_validated_error(evidence: Evidence) -> float:
+    problem = evidence.solution.problem
+    votes = count_votes(held_out_decisions(problem, evidence.folds), problem.class_count)
+    return float(np.mean(votes.argmax(axis=0) != problem.classes))
+
+
+CRITERIA: dict[str, Callable[[Evidence], float]] = {
+    "loo": leave_one_out,
+    "misclassified": lambda evidence: evidence.solution.errors,
+    "kcost": kcost,
+    "ktcost": lambda evidence: kcost(evidence) * evidence.seconds,
+    # ln(1 + milliseconds) stays positive, which a plain logarithm of seconds would not.
+    "ktcost-log": lambda evidence: kcost(evidence) * math.log1p(1000 * evidence.seconds),
+    "cv": cross_validated_error,
+}
+TIMED_CRITERIA = ("ktcost", "ktcost-log")
+
+
+def run_trial(
+    group: str, kernel: str, problem: Problem, criterion: str, folds: np.ndarray, rho: float
+) -> Trial:
+    start = time.thread_time()
+    try:
+        solution = solve(problem)
+    except SolverError:
+        return Trial(group, kernel, len(folds), 0, math.inf, 0.0, math.inf, converged=False)
+    seconds = time.thread_time() - start
+    cost = float(CRITERIA[criterion](Evidence(solution, seconds, folds, rho)))
+    sizes = solution.errors, len(solution.support)
+    return Trial(group, kernel, *sizes, solution.margin, seconds, cost, solution.converged)

@@ -77,6 +77,17 @@ class Samples:
         part._rows = self._rows[rows]
         return part
 
+    def find(self, values: np.ndarray) -> "Samples":
+        """``values`` as rows of this table if they all are, so that known distances serve them."""
+        table = self._table[:, self._columns] if self._known else ()
+        places = {row.tobytes(): place for place, row in enumerate(table)}
+        rows = [places.get(row.tobytes()) for row in values]
+        if None in rows:
+            return Samples(values)
+        part = copy.copy(self)
+        part._rows = np.array(rows)
+        return part
+
     def on(self, columns: Sequence[int]) -> "Samples":
         if max(columns) >= self.width:
             raise InputError(

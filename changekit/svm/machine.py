@@ -44,7 +44,8 @@ class Machine:
         if self._compiled:
             values = rows.values if isinstance(rows, Samples) else np.asarray(rows)
             return self._compiled(values.T)
-        samples, vectors = Samples.of(rows), Samples(self.vectors)
+        samples = Samples.of(rows)
+        vectors = samples.find(self.vectors)
         decisions = np.empty((len(self.intercepts), len(samples)))
         for start in range(0, len(samples), _BATCH):
             batch = np.arange(start, min(start + _BATCH, len(samples)))

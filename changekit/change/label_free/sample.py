@@ -1,0 +1,46 @@
+"""The tiles that fitting sees, and a fixed draw of pixels from them."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from changekit.change.label_free.smoothing import blur, reach
+
+PIXELS = 40_000
+Tile = tuple[np.ndarray, np.ndarray]
+
+
+class Sample:
+    """Evaluates any block function at the same seeded draw of valid pixels."""
+
+    def __init__(self, tiles: Sequence[Tile], seed: int) -> None:
+        usable = [_informative(*tile) for tile in tiles]
+        if not any(mask.any() for mask in usable):
+            usable = [~np.isnan(before[0]) for before, _ in tiles]
+        share = min(PIXELS / sum(np.count_nonzero(mask) for mask in usable), 1)
+        random = np.random.default_rng(seed)
+        self._tiles = tiles
+        self._drawn = [np.nonzero(mask & (random.random(mask.shape) < share)) for mask in usable]
+        self.before, self.after = self.evaluate(lambda *dates: np.stack(dates), 0)
+
+    def evaluate(self, function: Callable[..., np.ndarray], halo: int) -> np.ndarray:
+        """The values, float64 (..., pixel), of a function of two blocks that include ``halo``."""
+        margins = (0, 0), (halo, halo), (halo, halo)
+        parts = []
+        for tile, (rows, columns) in zip(self._tiles, self._drawn, strict=True):
+            blocks = (np.pad(date, margins, constant_values=np.nan) for date in tile)
+            parts.append(function(*blocks)[..., rows, columns])
+        return np.concatenate(parts, axis=-1, dtype=np.float64)
+
+    def blurred(self, sigma: float, bands: slice = slice(None)) -> np.ndarray:
+        """Gaussian means of both dates, (date, band, pixel)."""
+
+        def means(*dates: np.ndarray) -> np.ndarray:
+            return np.stack([blur(date[bands], sigma) for date in dates])
+
+        return self.evaluate(means, reach(sigma))
+
+
+def _informative(before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """Pixels that are zero at both dates may be fill, and say nothing about gain or noise."""
+    return ~np.isnan(before[0]) & (before.any(axis=0) | after.any(axis=0))

@@ -1,0 +1,39 @@
+"""Estimates that change must not disturb, and the cut between unchanged and changed."""
+
+import numpy as np
+
+QUARTILES_APART = 1.349  # in deviations of a normal distribution
+WITHIN_TWO_DEVIATIONS = 0.88  # the deviation of a unit normal that is cut off at ±2
+
+
+def bulk(values: np.ndarray) -> tuple[float, float]:
+    """The centre and deviation of the main mode, with up to half of the values elsewhere."""
+    values = np.sort(values)
+    half = len(values) // 2
+    widths = values[half:] - values[: len(values) - half]
+    start = widths.argmin()
+    centre, deviation = values[start + half // 2], widths[start] / QUARTILES_APART
+    for _ in range(10):
+        near = values[np.abs(values - centre) <= 2 * deviation]
+        centre, deviation = near[len(near) // 2], near.std() / WITHIN_TWO_DEVIATIONS
+    return float(centre), float(deviation)
+
+
+def contrast(values: np.ndarray) -> np.ndarray:
+    """The deviation of each row, from percentiles, so that a few clouds do not count."""
+    low, high = np.quantile(values, [0.05, 0.95], axis=-1)
+    return (high - low) / 3.29
+
+
+def midway_cut(strength: np.ndarray, floor: float) -> float:
+    """The lowest cut from ``floor`` up that is at least midway between the two classes' means.
+
+    Otsu's threshold is such a point too, but it splits pure noise in two and overlooks rare change.
+    """
+    cut = floor
+    while 0 < np.count_nonzero(above := strength > cut) < len(strength):
+        midway = float(strength[above].mean() + strength[~above].mean()) / 2
+        if midway <= cut:
+            break
+        cut = midway
+    return cut

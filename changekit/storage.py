@@ -49,6 +49,7 @@ PARTS = {
     "choice": "svm.builder:Choice",
     "term": "svm.builder:Term",
     "trial": "svm.selection:Trial",
+    "window_features": "features.stack:WindowFeatures",
 }
 
 

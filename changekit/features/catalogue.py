@@ -1,0 +1,138 @@
+"""The features by name: the twelve of Habib et al., and any that a user adds.
+
+The paper names them without formulas. Ours are set out in docs/methods/features.md.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from changekit.errors import InputError
+from changekit.features.sums import sobel_magnitude
+from changekit.features.windows import Windows
+from changekit.jit import compiled
+
+
+class Feature(NamedTuple):
+    function: Callable[[Windows], np.ndarray]
+    group: str
+
+
+def difference(band: Windows) -> np.ndarray:
+    return band.centre(band.difference)
+
+
+def ratio(band: Windows) -> np.ndarray:
+    return band.centre(_log_ratio(band.before, band.after, band.epsilon))
+
+
+def ratio_of_means(band: Windows) -> np.ndarray:
+    return _log_ratio(*band.means, band.epsilon)
+
+
+def ratio_of_medians(band: Windows) -> np.ndarray:
+    return _log_ratio(band.median(band.before), band.median(band.after), band.epsilon)
+
+
+def correlation(band: Windows) -> np.ndarray:
+    covariance = band.mean(band.before * band.after) - band.means[0] * band.means[1]
+    spread = np.sqrt(band.variances[0] * band.variances[1])
+    return np.where(spread > 0, covariance / spread, 0).clip(-1, 1)
+
+
+def mutual_information(band: Windows) -> np.ndarray:
+    return np.maximum(band.entropies[0] + band.entropies[1] - band.joint.entropy, 0)
+
+
+def entropy(band: Windows) -> np.ndarray:
+    return band.joint.entropy
+
+
+def energy(band: Windows) -> np.ndarray:
+    return band.joint.energy
+
+
+def mean_squares(band: Windows) -> np.ndarray:
+    return band.mean(band.difference**2)
+
+
+def kullback_leibler(band: Windows) -> np.ndarray:
+    """The symmetric divergence between the two dates' windows, taken as Gaussian."""
+    before, after = (np.maximum(variance, band.epsilon**2) for variance in band.variances)
+    shift = (band.means[1] - band.means[0]) ** 2
+    return 0.5 * ((before + shift) / after + (after + shift) / before) - 1
+
+
+def cardinality_match(band: Windows) -> np.ndarray:
+    return band.mean(band.levels[0] == band.levels[1])
+
+
+def gradient_difference(band: Windows) -> np.ndarray:
+    return band.mean(sobel_magnitude(band.difference))  # ∇b − ∇a is ∇(b − a)
+
+
+_CATALOGUE = {
+    "difference": Feature(difference, "intensity"),
+    "ratio": Feature(ratio, "intensity"),
+    "ratio_of_means": Feature(ratio_of_means, "intensity"),
+    "ratio_of_medians": Feature(ratio_of_medians, "intensity"),
+    "correlation": Feature(correlation, "dependence"),
+    "mutual_information": Feature(mutual_information, "dependence"),
+    "entropy": Feature(entropy, "dependence"),
+    "energy": Feature(energy, "dependence"),
+    "mean_squares": Feature(mean_squares, "distance"),
+    "kullback_leibler": Feature(kullback_leibler, "distance"),
+    "cardinality_match": Feature(cardinality_match, "distance"),
+    "gradient_difference": Feature(gradient_difference, "distance"),
+}
+_BUILT_IN = frozenset(_CATALOGUE)
+#: The paper's features come first in the catalogue. New ones go after them.
+PAPER_FEATURES = tuple(_CATALOGUE)[:12]
+
+
+def register_feature(
+    name: str, function: Callable[[Windows], np.ndarray], *, group: str = "custom"
+) -> None:
+    """Make a feature of your own available by name. Registering it again replaces it.
+
+    ``function`` takes the :class:`Windows` of one band and returns a value for each pixel.
+    Features of one ``group`` share a kernel. A model file holds only the name, so register the
+    feature again before loading a model that uses it.
+    """
+    if name in _BUILT_IN:
+        raise InputError(f"The feature {name!r} is built in. Give yours another name.")
+    if not (isinstance(name, str) and name.isidentifier() and callable(function)):
+        raise InputError(
+            f"The feature {name!r} cannot be registered. "
+            "Give a name of letters, digits and underscores, then a function."
+        )
+    _CATALOGUE[name] = Feature(function, group)
+
+
+def look_up(name: str) -> Feature:
+    if name not in _CATALOGUE:
+        raise InputError(
+            f"There is no feature {name!r}. Choose from {', '.join(_CATALOGUE)}, "
+            "or add it with register_feature."
+        )
+    return _CATALOGUE[name]
+
+
+def _log_ratio(before: np.ndarray, after: np.ndarray, epsilon: float) -> np.ndarray:
+    return np.log(_quotient(before.ravel(), after.ravel(), epsilon)).reshape(before.shape)
+
+
+@compiled
+def _quotient(before: np.ndarray, after: np.ndarray, epsilon: float) -> np.ndarray:
+    """(b + ε) / (a + ε), continued so that its logarithm is odd in each date.
+
+    Negative values, as in an index or over dark water, thus keep their order and stay finite.
+    """
+    quotient = np.empty(len(before))
+    for i in range(len(before)):
+        a, b = before[i], after[i]
+        gain = (max(b, 0.0) + epsilon) * (max(-a, 0.0) + epsilon)
+        loss = (max(a, 0.0) + epsilon) * (max(-b, 0.0) + epsilon)
+        quotient[i] = gain / loss
+    return quotient

@@ -1,0 +1,99 @@
+"""Estimate how far the content of AFTER lies from that of BEFORE.
+
+Patches are matched by phase correlation of their edge strength, which survives changes of
+season and sensor. The estimate is trusted only if patches from all over the scene agree.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from changekit.raster.grid import Window
+
+PATCH = 192
+MIN_PATCH = 32
+MAX_PATCHES = 16
+#: A peak counts when it stands this many standard deviations above its surface.
+MIN_PEAK = 7.0
+#: The share of the patches with a peak that must lie within a pixel of the estimate.
+MIN_AGREEMENT = 0.75
+#: The estimate is rounded to this share of a pixel.
+STEP = 0.05
+
+
+class Shift(NamedTuple):
+    """How far down and to the right things appear in AFTER, in pixels."""
+
+    rows: float
+    columns: float
+
+    @property
+    def length(self) -> float:
+        return math.hypot(*self)
+
+    def __str__(self) -> str:
+        down, right = "down" if self.rows >= 0 else "up", "right" if self.columns >= 0 else "left"
+        return f"{abs(self.columns):.1f} pixels {right} and {abs(self.rows):.1f} {down}"
+
+
+def estimate_shift(tiles: Sequence[tuple[np.ndarray, ...]]) -> Shift | None:
+    """The shift between the sampled (before, after) tiles, or None if it cannot be trusted."""
+    patches = [(a, b, window) for a, b in tiles for window in _patches(a)]
+    patches = patches[:: math.ceil(len(patches) / MAX_PATCHES) or 1]
+    matches = (_match(a[:, *cut], b[:, *cut]) for a, b, cut in patches)
+    found = np.array([match for match in matches if match])
+    if len(found) < max(min(2, len(patches)), len(patches) / 4, 1):
+        return None
+    centre = np.median(found, axis=0)
+    if np.mean(np.hypot(*(found - centre).T) <= 1) < MIN_AGREEMENT:
+        return None
+    return Shift(*(np.round(centre / STEP) * STEP).tolist())
+
+
+def _patches(tile: np.ndarray) -> list[tuple[slice, slice]]:
+    """Equal parts of a tile, without those that are mostly gaps."""
+    whole = Window(0, 0, *tile.shape[1:])
+    height, width = (size // math.ceil(size / PATCH) for size in whole.shape)
+    if min(height, width) < MIN_PATCH:
+        return []
+    cuts = [
+        part.within(whole) for part in whole.tiles(height, width) if part.shape == (height, width)
+    ]
+    return [cut for cut in cuts if np.isnan(tile[0][cut]).mean() < 0.6]
+
+
+def _match(before: np.ndarray, after: np.ndarray) -> tuple[float, float] | None:
+    cross = np.fft.fft2(_edges(after)) * np.fft.fft2(_edges(before)).conj()
+    if not cross.any():
+        return None
+    down, across = (np.fft.fftfreq(size) for size in cross.shape)
+    # The highest frequencies hold mostly speckle and aliasing.
+    weight = np.exp(-(down[:, None] ** 2 + across**2) / (2 * 0.2**2)).astype(np.float32)
+    cross *= weight / np.maximum(np.abs(cross), np.finfo(np.float32).tiny)
+    surface = np.fft.ifft2(cross).real
+    if surface.max() < MIN_PEAK * surface.std():
+        return None
+    row, column = np.unravel_index(surface.argmax(), surface.shape)
+    near = np.arange(-1, 1 + STEP, STEP)
+    rows, columns = down[row] * len(down) + near, across[column] * len(across) + near
+    turn = 2j * np.pi
+    fine = np.exp(turn * np.outer(rows, down)) @ cross @ np.exp(turn * np.outer(across, columns))
+    row, column = np.unravel_index(fine.real.argmax(), fine.shape)
+    return rows[row], columns[column]
+
+
+def _edges(patch: np.ndarray) -> np.ndarray:
+    """Edge strength, tapered to the sides. Gaps are neutral: both dates share their outline."""
+    bands = patch[:: math.ceil(len(patch) / 3)]
+    down, across = np.gradient(bands, axis=(1, 2))
+    strength = np.sqrt(down * down + across * across)
+    valid = np.isfinite(strength[0])
+    if not valid.any():
+        return np.zeros(valid.shape, np.float32)
+    strength[:, ~valid] = 0
+    typical = np.maximum(strength.mean(axis=(1, 2), keepdims=True), np.finfo(np.float32).tiny)
+    edges = np.sqrt((strength / typical).sum(axis=0))
+    taper = np.outer(*(np.hanning(size).astype(np.float32) for size in valid.shape))
+    return (edges - edges[valid].mean()) * valid * taper

@@ -2,10 +2,14 @@
 
 import os
 import shutil
-import tempfile
+import signal
+import sys
+import threading
+import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from changekit.errors import OutputError
 
@@ -45,16 +49,19 @@ def atomic_output(path: PathLike, *, overwrite: bool) -> Iterator[Path]:
     """
     check_outputs([path], overwrite=overwrite)
     target = Path(path)
-    folder = None
     try:
-        folder = Path(tempfile.mkdtemp(prefix=".changekit-", suffix=".partial", dir=target.parent))
-        draft = folder / target.name
-        yield draft
-        draft.replace(target)
-        for stale in (".aux.xml", ".ovr"):  # statistics and overviews of the old file
-            Path(f"{target}{stale}").unlink(missing_ok=True)
-        for side_file in folder.iterdir():
-            side_file.replace(target.parent / side_file.name)
+        with scratch_folder(target) as folder:
+            draft = folder / target.name
+            yield draft
+            for file in folder.iterdir():
+                with file.open("r+b") as written:  # or a power cut could leave an empty output
+                    os.fsync(written)
+            check_outputs([path], overwrite=overwrite)  # one may have appeared during a long run
+            draft.replace(target)
+            for stale in (".aux.xml", ".ovr", ".msk"):  # these describe the old file
+                Path(f"{target}{stale}").unlink(missing_ok=True)
+            for side_file in list(folder.iterdir()):
+                side_file.replace(target.parent / side_file.name)
     except OutputError:
         raise
     except OSError as error:
@@ -62,9 +69,58 @@ def atomic_output(path: PathLike, *, overwrite: bool) -> Iterator[Path]:
         raise OutputError(
             f"{target} could not be written: {cause}. Check the disk's free space and permissions."
         ) from error
+
+
+@contextmanager
+def scratch_folder(target: Path) -> Iterator[Path]:
+    """A hidden folder beside ``target``, removed when the block ends or the run is terminated.
+
+    What a killed run left for the same target is removed first.
+    """
+    prefix = f".changekit-{zlib.crc32(os.fsencode(target.name)):08x}-"
+    for leftover in target.parent.glob(f"{prefix}*.partial"):
+        with suppress(OSError), _claim(leftover) as abandoned:
+            if abandoned:
+                shutil.rmtree(leftover)
+    with (
+        _exit_on_termination(),
+        TemporaryDirectory(".partial", prefix, target.parent, ignore_cleanup_errors=True) as name,
+        _claim(Path(name)),
+    ):
+        yield Path(name)
+
+
+@contextmanager
+def _claim(folder: Path) -> Iterator[bool]:
+    """Try to lock a folder. The lock ends with its process, even one that is killed."""
+    if sys.platform == "win32":
+        yield False
+        return
+    import fcntl
+
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        claimed = False
+        with suppress(OSError):  # held by a live run, or a file system without locks
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            claimed = True
+        yield claimed
     finally:
-        if folder:
-            shutil.rmtree(folder, ignore_errors=True)
+        os.close(descriptor)
+
+
+@contextmanager
+def _exit_on_termination() -> Iterator[None]:
+    """Let SIGTERM unwind the stack, as Ctrl-C does, unless the program handles it itself."""
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    if not in_main_thread or signal.getsignal(signal.SIGTERM) != signal.SIG_DFL:
+        yield
+        return
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
 def _existing_files(items: Iterable[object]) -> Iterator[PathLike]:

@@ -53,8 +53,8 @@ def stream(graph: Mapping, results: Sequence[Sequence[Hashable]], consume: Consu
     ``consume`` runs in this process, one call at a time, and never after this function has ended.
     """
     name = f"stream-{uuid.uuid4().hex}"
-    # Dask orders tasks that are otherwise alike by the text of their keys.
-    ends = {(name, f"{position:09}"): keys for position, keys in enumerate(results)}
+    # Of tasks that are otherwise alike, dask runs first the one whose key sorts last.
+    ends = {(name, f"{len(results) - at:09}"): keys for at, keys in enumerate(results)}
     if client := _active_client():
         _stream_from_cluster(client, graph, ends, consume)
     else:

@@ -94,10 +94,16 @@ def _decodes(block: tuple[int, int], shape: tuple[int, int], sources: Sequence[S
     held = once = again = 0.0
     for source in sources:
         height, width = cache.cell_shape(source.block_shape, shape)
-        rows = (math.ceil(block[0] / height) + 2) * height
-        span = min((math.ceil(across / width) + 2) * width, shape[1])
-        held += rows * span * source.pixel_bytes
+        rows = _reach(block[0], height, shape[0])
+        # Between two uses of a cell come a whole row of blocks and the start of the next.
+        pixels = rows * _reach(across, width, shape[1]) + block[0] * _reach(block[1], width, shape[1])
+        held += pixels * source.pixel_bytes
         sideways = min(1 + 2 * width * (columns - 1) / shape[1], columns)
         once += sideways
         again += sideways * rows / block[0]
     return (once if held <= cache.CAPACITY else again) / max(len(sources), 1)
+
+
+def _reach(length: int, cell: int, limit: int) -> int:
+    """The pixels decoded along an axis to read this many and a halo on each side."""
+    return min((math.ceil(length / cell) + 2) * cell, limit)

@@ -57,7 +57,7 @@ class GeoTIFF:
         self._nodata = nodata
 
     def __enter__(self) -> "GeoTIFF":
-        with self._gdal():
+        with self._gdal(), _quiet():
             self._dataset = rasterio.open(self._draft, "w", **self._profile())
         return self
 
@@ -84,7 +84,7 @@ class GeoTIFF:
     def finish(self) -> None:
         """Close the file and prove that it is whole: GDAL says nothing if closing fails."""
         factors = _overview_factors(self._array.shape) if self._is_map else []
-        with self._gdal():
+        with self._gdal(), _quiet():
             if factors:
                 self._dataset.build_overviews(factors, Resampling.nearest)
             self._dataset.close()
@@ -123,14 +123,17 @@ class GeoTIFF:
     @contextmanager
     def _gdal(self) -> Iterator[None]:
         try:
-            with rasterio.Env(**_SETTINGS), warnings.catch_warnings():
-                warnings.simplefilter("ignore", NotGeoreferencedWarning)
+            with rasterio.Env(**_SETTINGS):
                 yield
         except (RasterioError, CPLE_BaseError, OSError) as error:
             raise OutputError(
                 f"{self._target} could not be written in full, so it was left as it was. "
                 "Check the disk's free space and any quota or limit on the size of a file."
             ) from error
+
+
+def _quiet() -> warnings.catch_warnings:
+    return warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning)
 
 
 def _band_names(array: xr.DataArray) -> list[str]:

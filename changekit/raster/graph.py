@@ -45,19 +45,28 @@ def from_windows(
 
 
 def stream_blocks(
-    arrays: Sequence[da.Array], consume: Callable[[Window, Sequence[Any]], None], description: str
+    arrays: Sequence[da.Array],
+    consume: Callable[[Window, Any], None],
+    description: str,
+    *,
+    reduce: Callable[..., Any] | None = None,
 ) -> None:
     """Hand ``consume`` each window with its block of every array, and keep none of them.
 
     The arrays share their chunks in ``(y, x)``, and are whole along any axis before those.
+    With ``reduce``, it gets ``reduce(window, *blocks)`` instead, which the workers compute.
     """
     places, windows = zip(*windows_of(arrays[0].chunks[-2:]).items(), strict=True)
     keys = [[(a.name, *(0,) * (a.ndim - 2), *place) for a in arrays] for place in places]
     graph = da.optimize(HighLevelGraph.merge(*(array.dask for array in arrays)), keys)
+    if reduce:
+        name = f"reduce-{uuid.uuid4().hex}"
+        reduced = {(name, at): (partial(reduce, w), *keys[at]) for at, w in enumerate(windows)}
+        graph, keys = {**graph, **reduced}, [[key] for key in reduced]
     with feedback.progress(description, len(windows)) as advance:
 
         def deliver(position: int, blocks: Sequence[Any]) -> None:
-            consume(windows[position], blocks)
+            consume(windows[position], blocks[0] if reduce else blocks)
             advance(1)
 
         parallel.stream(graph, keys, deliver)

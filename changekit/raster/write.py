@@ -69,10 +69,11 @@ def write_rasters(
 
 
 def _writable(array: xr.DataArray, path: PathLike) -> xr.DataArray:
-    if not isinstance(array, xr.DataArray) or array.ndim not in (2, 3) or not array.size:
+    is_raster = isinstance(array, xr.DataArray) and array.ndim in (2, 3)
+    if not (is_raster and array.size and array.dtype.kind in "buifc"):
         raise InputError(
             f"{path} cannot be written from this {type(array).__name__}. "
-            "Give a DataArray of (y, x) or (band, y, x) that holds pixels."
+            "Give a DataArray of (y, x) or (band, y, x) that holds numbers."
         )
     for spatial in (("y", "x"), ("latitude", "longitude"), ("lat", "lon")):
         if set(spatial) <= set(array.dims):

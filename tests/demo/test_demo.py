@@ -1,0 +1,104 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+import rasterio
+import shapely
+from rasterio.features import geometry_mask
+from rasterio.warp import transform_geom
+from scipy import ndimage
+
+from changekit.demo import simulate, write_sample
+from changekit.errors import InputError, OutputError
+from tests.helpers import read_tif
+
+SAMPLE_DATA = Path(__file__).parents[2] / "sample_data"
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    return write_sample(tmp_path_factory.mktemp("demo") / "new" / "folder", 256)
+
+
+def polygons(path):
+    features = json.loads(path.read_text())["features"]
+    return [(feature["properties"]["class"], feature["geometry"]) for feature in features]
+
+
+@pytest.mark.parametrize(("size", "seed"), [(64, 0), (101, 1), (200, 2), (320, 3)])
+def test_the_flood_darkens_the_land_and_the_rest_keeps_its_level(size, seed):
+    scene = simulate(size, seed)
+    assert scene.before.shape == scene.after.shape == scene.reference.shape == (size, size)
+    decibels = 10 * np.log10(scene.after / scene.before)
+    flood = scene.reference == 1
+    assert np.isfinite(decibels).all()
+    assert 0.05 < flood.mean() < 0.25
+    assert np.median(decibels[flood]) < -5
+    assert abs(np.median(decibels[~flood & ~scene.lookalikes])) < 1
+
+
+def test_some_fields_darken_without_being_flooded():
+    scene = simulate(256)
+    before, after = (ndimage.uniform_filter(date, 7) for date in (scene.before, scene.after))
+    assert np.mean((after < before / 2) & scene.lookalikes) > 0.01
+    assert not scene.reference[scene.lookalikes].any()
+
+
+def test_the_seed_decides_the_scene():
+    np.testing.assert_array_equal(simulate(64, 1).after, simulate(64, 1).after)
+    assert not np.array_equal(simulate(64, 1).reference, simulate(64, 2).reference)
+
+
+@pytest.mark.parametrize("size", [63, 2049, 100.5])
+def test_sizes_out_of_range_are_refused_before_anything_is_made(size, tmp_path):
+    with pytest.raises(InputError, match="64 to 2048"):
+        write_sample(tmp_path / "demo", size)
+    assert not list(tmp_path.iterdir())
+
+
+def test_rasters_are_georeferenced_and_say_they_are_simulated(files):
+    scene = simulate(256)
+    for name in ("before", "after", "reference"):
+        with rasterio.open(getattr(files, name)) as raster:
+            assert (raster.crs.to_epsg(), raster.res) == (32633, (10, 10))
+            assert "Simulated" in raster.tags()["source"]
+            np.testing.assert_array_equal(raster.read(1), getattr(scene, name))
+
+
+def test_each_label_covers_nine_pixels_of_its_class(files):
+    labels = polygons(files.labels)
+    assert len(labels) == 60
+    assert {name for name, _ in labels} == {"unchanged", "flood"}
+    with rasterio.open(files.reference) as raster:
+        reference, names = raster.read(1), json.loads(raster.tags()["class_names"])
+        for name, geometry in labels:
+            shape = transform_geom("EPSG:4326", raster.crs, geometry)
+            covered = reference[~geometry_mask([shape], raster.shape, raster.transform)]
+            assert [names[str(value)] for value in covered] == [name] * 9
+
+
+def test_one_existing_file_stops_them_all_unless_overwriting(tmp_path):
+    (tmp_path / "labels.geojson").write_text("mine")
+    with pytest.raises(OutputError, match="--overwrite"):
+        write_sample(tmp_path, 64)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+    labels = polygons(write_sample(tmp_path, 64, overwrite=True).labels)
+    assert {name for name, _ in labels} == {"unchanged", "flood"}
+
+
+def test_a_file_in_place_of_the_folder_is_named(tmp_path):
+    (tmp_path / "demo").touch()
+    with pytest.raises(OutputError, match="demo cannot be made"):
+        write_sample(tmp_path / "demo", 64)
+
+
+def test_the_committed_sample_is_what_the_generator_makes(files):
+    for path in (files.before, files.after, files.reference):
+        # Another processor may round the last of the three digits the other way.
+        np.testing.assert_allclose(read_tif(SAMPLE_DATA / path.name), read_tif(path), rtol=2e-3)
+    committed = polygons(SAMPLE_DATA / files.labels.name)
+    for (name, made), (kept_name, kept) in zip(polygons(files.labels), committed, strict=True):
+        assert name == kept_name
+        assert shapely.geometry.shape(made).equals_exact(shapely.geometry.shape(kept), 1e-8)
+    assert sum(path.stat().st_size for path in SAMPLE_DATA.iterdir()) < 400_000

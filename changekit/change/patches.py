@@ -11,13 +11,12 @@ from scipy.sparse.csgraph import connected_components
 from skimage.measure import label
 
 from changekit.raster.grid import Window
-
-_NODATA = 255
+from changekit.raster.naming import NODATA
 
 
 def label_patches(block: np.ndarray) -> np.ndarray:
     """Number the patches of one block from 1. Unchanged and nodata pixels get 0."""
-    return label(np.where(block == _NODATA, 0, block), background=0, connectivity=1)
+    return label(np.where(block == NODATA, 0, block), background=0, connectivity=1)
 
 
 def on_border(labels: np.ndarray) -> np.ndarray:
@@ -38,7 +37,7 @@ class Border:
     def of(cls, block: np.ndarray, labels: np.ndarray) -> "Border":
         touching = on_border(labels)
         positions = tuple(np.searchsorted(touching, side) for side in _sides(labels))
-        classes = tuple(np.where(side == _NODATA, 0, side) for side in _sides(block))
+        classes = tuple(np.where(side == NODATA, 0, side) for side in _sides(block))
         return cls(touching, positions, classes)
 
 

@@ -1,9 +1,8 @@
 """Decoded pixels, kept so that overlapping reads decompress each block of a file about once."""
 
-import os
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable
 from concurrent.futures import Future
 
 import numpy as np
@@ -28,7 +27,7 @@ def read_cached(
 ) -> np.ndarray:
     """Return a new array equal to ``decode(window)``, put together from whole decoded cells.
 
-    ``key`` stands for everything that decides the values, the files' `versions` included.
+    ``key`` stands for everything that decides the values; a path alone outlives a rewrite.
     ``window`` is not empty and lies inside ``shape``. ``decode`` returns ``(..., rows, columns)``.
     """
     height, width = cell_shape(block_shape, shape)
@@ -59,12 +58,6 @@ def cell_shape(block_shape: tuple[int, int], shape: tuple[int, int]) -> tuple[in
         rows = height * max(_STRIP_ROWS // height, 1)
         return min(rows, 4 * _CELL_SIDE), shape[1]
     return height * max(_CELL_SIDE // height, 1), width * max(_CELL_SIDE // width, 1)
-
-
-def versions(files: Iterable[str]) -> tuple[Hashable, ...]:
-    """A value that changes when any of these local files is rewritten or replaced."""
-    states = (os.stat(file) for file in files)  # noqa: PTH116 (names are kept as text)
-    return tuple((s.st_dev, s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in states)
 
 
 class _Cells:

@@ -96,7 +96,9 @@ def _decodes(block: tuple[int, int], shape: tuple[int, int], sources: Sequence[S
         height, width = cache.cell_shape(source.block_shape, shape)
         rows = _reach(block[0], height, shape[0])
         # Between two uses of a cell come a whole row of blocks and the start of the next.
-        pixels = rows * _reach(across, width, shape[1]) + block[0] * _reach(block[1], width, shape[1])
+        pixels = rows * _reach(across, width, shape[1]) + block[0] * _reach(
+            block[1], width, shape[1]
+        )
         held += pixels * source.pixel_bytes
         sideways = min(1 + 2 * width * (columns - 1) / shape[1], columns)
         once += sideways

@@ -1,7 +1,5 @@
 """One GeoTIFF on its way to disk: its layout, its description, and the proof that it is whole."""
 
-import json
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,15 +12,15 @@ import rasterio.windows
 import xarray as xr
 from rasterio._err import CPLE_BaseError
 from rasterio.enums import Resampling
-from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio.errors import RasterioError
 
 from changekit.errors import OutputError
 from changekit.raster.arrays import grid_of
 from changekit.raster.chunks import TILE
+from changekit.raster.dataset import no_georeferencing_warning
 from changekit.raster.grid import Window
+from changekit.raster.naming import NODATA, parse_class_names
 from changekit.raster.palette import class_colours
-
-NODATA = 255
 
 _LAYOUT = {
     "driver": "GTiff",
@@ -34,7 +32,8 @@ _LAYOUT = {
     "zstd_level": 1,
     "bigtiff": "if_safer",
 }
-_SETTINGS = {
+#: To hold while files are written. GDAL's cache would otherwise grow to 5% of the memory.
+GDAL_SETTINGS = {
     "GDAL_CACHEMAX": 32 * 2**20,
     "GDAL_TIFF_OVR_BLOCKSIZE": TILE,
     "ZSTD_LEVEL_OVERVIEW": 1,
@@ -57,7 +56,7 @@ class GeoTIFF:
         self._nodata = nodata
 
     def __enter__(self) -> "GeoTIFF":
-        with self._gdal(), _quiet():
+        with self._gdal(), no_georeferencing_warning():
             self._dataset = rasterio.open(self._draft, "w", **self._profile())
         return self
 
@@ -74,7 +73,7 @@ class GeoTIFF:
             for band, name in enumerate(_band_names(self._array), start=1):
                 self._dataset.set_band_description(band, name)
             if self._is_map:
-                self._describe_classes(json.loads(attrs.get("class_names", "{}")))
+                self._describe_classes(parse_class_names(attrs.get("class_names"), "The map"))
 
     def write(self, window: Window, block: np.ndarray) -> None:
         """Store a block of whole tiles, from one thread at a time."""
@@ -84,7 +83,7 @@ class GeoTIFF:
     def finish(self) -> None:
         """Close the file and prove that it is whole: GDAL says nothing if closing fails."""
         factors = _overview_factors(self._array.shape) if self._is_map else []
-        with self._gdal(), _quiet():
+        with self._gdal(), no_georeferencing_warning():
             if factors:
                 self._dataset.build_overviews(factors, Resampling.nearest)
             self._dataset.close()
@@ -110,8 +109,7 @@ class GeoTIFF:
             profile["gcps"], profile["crs"] = grid.gcps[0], grid.gcps[1] or rasterio.CRS()
         return profile
 
-    def _describe_classes(self, declared: dict[str, str]) -> None:
-        names = {int(value): name for value, name in declared.items()}
+    def _describe_classes(self, names: dict[int, str]) -> None:
         # Values that have no name get a colour too, or they would be drawn black.
         colours = class_colours(
             {**{value: "" for value in range(1, NODATA)}, 0: "unchanged"} | names
@@ -123,17 +121,13 @@ class GeoTIFF:
     @contextmanager
     def _gdal(self) -> Iterator[None]:
         try:
-            with rasterio.Env(**_SETTINGS):
+            with rasterio.Env():
                 yield
         except (RasterioError, CPLE_BaseError, OSError) as error:
             raise OutputError(
                 f"{self._target} could not be written in full, so it was left as it was. "
                 "Check the disk's free space and any quota or limit on the size of a file."
             ) from error
-
-
-def _quiet() -> warnings.catch_warnings:
-    return warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning)
 
 
 def _band_names(array: xr.DataArray) -> list[str]:

@@ -7,13 +7,14 @@ from typing import Any
 
 import dask.array as da
 import numpy as np
+import rasterio
 import xarray as xr
 from dask.array.core import normalize_chunks
 
 from changekit.errors import ChangekitError, InputError
 from changekit.files import PathLike, atomic_output, check_outputs
 from changekit.raster.chunks import TILE, default_chunks, fits
-from changekit.raster.geotiff import GeoTIFF
+from changekit.raster.geotiff import GDAL_SETTINGS, GeoTIFF
 from changekit.raster.graph import stream_blocks
 from changekit.raster.grid import Window
 
@@ -42,6 +43,7 @@ def write_rasters(
     inputs = [array.encoding.get("source") for array in outputs.values()]
     check_outputs(arrays, overwrite=overwrite, inputs=inputs)
     with ExitStack() as stack:
+        stack.enter_context(rasterio.Env(**GDAL_SETTINGS))
         files = []
         for path, array in arrays.items():
             draft = stack.enter_context(atomic_output(path, overwrite=overwrite))

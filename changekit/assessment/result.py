@@ -1,0 +1,74 @@
+"""What an assessment found."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from changekit.assessment.confusion import Figures
+from changekit.assessment.estimates import Estimate
+from changekit.assessment.mcnemar import McNemar
+
+
+class Area(NamedTuple):
+    """A class's area as mapped, and as estimated from a sample, with its 95% interval."""
+
+    mapped: float
+    estimate: float
+    standard_error: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True, eq=False)
+class Assessment:
+    """A map's agreement with a reference. A figure with nothing to divide by is NaN.
+
+    ``accuracy`` and ``kappa`` cover all classes. ``precision``, ``recall``, ``f1`` and ``iou`` are
+    those of change of any kind; for a map with no unchanged class, the means over its classes.
+    From a labelled random sample, all are weighted by area, and so describe the whole map.
+    """
+
+    accuracy: float
+    precision: float
+    recall: float
+    f1: float
+    iou: float
+    kappa: float
+    #: The name of each class code, in the order of the confusion matrix.
+    classes: dict[int, str]
+    #: Pixels, with a row for each class of the reference and a column for each class of the map.
+    confusion: np.ndarray
+    #: The figures of each class, by name.
+    per_class: dict[str, Figures]
+    #: The test of this map (first) against the one compared with it (second).
+    mcnemar: McNemar | None = None
+    #: Only from a random sample: each class's area, its unit, and the accuracy with its interval.
+    areas: dict[str, Area] | None = None
+    area_unit: str | None = None
+    accuracy_estimate: Estimate | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values that are valid JSON: None stands for NaN."""
+        return _plain(
+            {
+                **{key: getattr(self, key) for key in ("accuracy", *Figures._fields)},
+                "pixels": int(self.confusion.sum()),
+                "classes": self.classes,
+                "confusion": self.confusion.tolist(),
+                "per_class": self.per_class,
+                "mcnemar": self.mcnemar and self.mcnemar.to_dict(),
+                "areas": self.areas,
+                "area_unit": self.area_unit,
+                "accuracy_estimate": self.accuracy_estimate,
+            }
+        )
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "_asdict"):
+        value = value._asdict()
+    if isinstance(value, dict):
+        return {str(key): _plain(item) for key, item in value.items()}
+    return None if isinstance(value, float) and math.isnan(value) else value

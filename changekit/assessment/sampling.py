@@ -1,0 +1,176 @@
+"""Draw a stratified random sample of a map, and know it again once it is labelled."""
+
+import re
+import zlib
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from changekit import feedback
+from changekit.assessment.estimates import StratifiedSample
+from changekit.errors import InputError
+from changekit.files import PathLike, check_outputs
+from changekit.raster.area import AreaTally, pixel_areas
+from changekit.raster.classes import ClassLayer, open_classes
+from changekit.raster.grid import Window
+from changekit.raster.naming import NODATA, complete_names
+from changekit.raster.runs import Picker, allocate, find_runs
+
+#: The field that ties each point to its map, its sample and its pixel.
+SEAL_FIELD = "sample"
+MOST_POINTS = 100_000
+
+_SEAL = re.compile(r"map([0-9a-f]{8})-n(\d+)-s(\d+)-[0-9a-f]{8}")
+_ENOUGH_FOR_A_RARE_CLASS = 100
+
+
+class Census:
+    """The area of each class of a map and a checksum of its pixels, from strips in order."""
+
+    def __init__(self, layer: ClassLayer) -> None:
+        self.layer = layer
+        self._tally = AreaTally(layer.grid)
+        self._checksum = zlib.crc32(np.array(layer.grid.shape, "<i8").tobytes())
+
+    def add(self, window: Window, block: np.ndarray) -> None:
+        self._tally.add(window, block)
+        self._checksum = zlib.crc32(np.ascontiguousarray(block).data, self._checksum)
+
+    @property
+    def checksum(self) -> str:
+        return f"{self._checksum:08x}"
+
+    @property
+    def pixels(self) -> dict[int, int]:
+        return {code: count for code, count in self._tally.pixels.items() if code != NODATA}
+
+    @property
+    def unit(self) -> str:
+        return "pixels" if self._tally.hectares is None else "ha"
+
+    @property
+    def areas(self) -> dict[int, float]:
+        areas = self._tally.hectares or self.pixels
+        return {code: float(areas[code]) for code in self.pixels}
+
+
+def draw_sample(
+    map: Any, n: int, output: PathLike, *, seed: int = 0, overwrite: bool = False
+) -> dict[str, int]:
+    """Write ``n`` random pixels of a map as points to label. Return how many each class got.
+
+    The map's classes are the strata. Each gets points in proportion to its pixels, but a rare one
+    gets at least half an even share, up to 100. The points are shuffled, so that those labelled
+    from the top down are a random sample however early one stops.
+    """
+    # Deferred, so that assessing against a raster does not import pyogrio.
+    from changekit.raster.points import write_points
+    from changekit.raster.vector_output import vector_driver
+
+    vector_driver(output)
+    check_outputs([output], overwrite=overwrite, inputs=[map])
+    if n > MOST_POINTS:
+        raise InputError(f"A sample can have at most {MOST_POINTS:,} points. Lower -n from {n:,}.")
+    census = Census(open_classes(map))
+    for window, block in strips_with_progress(census.layer, "Measuring the map"):
+        census.add(window, block)
+    quotas = _quotas(census, n)
+    picker, picked = Picker(census.pixels, quotas, seed), []
+    for runs in find_runs(strips_with_progress(census.layer, "Drawing the sample")):
+        chosen, across = picker.pick(runs)
+        picked.append(np.column_stack([runs.rows[chosen], across, runs.classes[chosen]]))
+    points = np.random.default_rng([seed, 1]).permutation(np.concatenate(picked))
+    design = f"map{census.checksum}-n{len(points)}-s{seed}"
+    seals = [_seal(design, row, column) for row, column, _ in points.tolist()]
+    rows, columns, strata = points.T
+    fields = {"stratum": strata, SEAL_FIELD: np.array(seals)}
+    write_points(output, census.layer.grid, rows, columns, fields, overwrite=overwrite)
+    names = complete_names(quotas, census.layer.names)
+    return {names[code]: quota for code, quota in quotas.items()}
+
+
+def strips_with_progress(layer: ClassLayer, task: str) -> Iterator[tuple[Window, np.ndarray]]:
+    with feedback.progress(task, layer.grid.shape[0]) as advance:
+        for window, block in layer.strips():
+            yield window, block
+            advance(len(block))
+
+
+def allocate_points(n: int, pixels: Mapping[int, int]) -> dict[int, int]:
+    """Most points go to the large strata, where the change that the map missed is hiding."""
+    least = min(n // (2 * len(pixels)), _ENOUGH_FOR_A_RARE_CLASS)
+    return allocate(n, pixels, max(least, 2))
+
+
+def _quotas(census: Census, n: int) -> dict[int, int]:
+    name, pixels = census.layer.name, census.pixels
+    if not pixels:
+        raise InputError(f"{name} holds only nodata, so there is nothing to sample.")
+    if n < 2 * len(pixels):
+        raise InputError(
+            f"{name} has {len(pixels)} classes, and each needs two points. "
+            f"Raise -n to {2 * len(pixels)} or more."
+        )
+    if n > sum(pixels.values()):
+        feedback.warn(f"{name} has only {sum(pixels.values()):,} pixels. All are in the sample.")
+    return allocate_points(n, pixels)
+
+
+def _seal(design: str, row: int, column: int) -> str:
+    return f"{design}-{zlib.crc32(f'{design} {row} {column}'.encode()):08x}"
+
+
+def sealed_points(reference: ClassLayer) -> dict[tuple[int, int], re.Match[str]]:
+    """The labelled points that came from ``draw_sample``, by row and column."""
+    values = reference.point_values(SEAL_FIELD)
+    seals = {at: _SEAL.fullmatch(str(value).strip().lower()) for at, value in values.items()}
+    return {at: seal for at, seal in seals.items() if seal}
+
+
+def recognise(
+    census: Census,
+    seals: Mapping[tuple[int, int], re.Match[str]],
+    answers: Mapping[tuple[int, int], tuple[int, int]],
+    name: str,
+) -> tuple[StratifiedSample, np.ndarray] | None:
+    """The random sample of this map among the points, and the true class of each of its pixels.
+
+    ``answers`` holds the true and the mapped class of each point that was scored.
+    """
+    own = {at: seal for at, seal in seals.items() if seal[1] == census.checksum}
+    if not own:
+        feedback.warn(
+            f"{name} was drawn from another map, or another version of this one, so it does not "
+            "support area estimates or intervals, and its figures over-count rare classes. "
+            "Draw a sample of this map with `changekit sample`."
+        )
+        return None
+    intact = [
+        at for at, seal in own.items() if at in answers and seal[0] == _seal(seal[0][:-9], *at)
+    ]
+    drawn = sum(int(n) for n, _ in {seal.group(2, 3) for seal in own.values()})
+    if len(intact) < drawn:
+        feedback.warn(
+            f"{name}: {drawn - len(intact):,} of the {drawn:,} points drawn are unanswered, moved "
+            "or left out. The intervals hold only if these are no harder to judge than the rest."
+        )
+    truth, strata = np.array([answers[at] for at in intact], int).reshape(-1, 2).T
+    # A stratum of one pixel is known in full, which counting it twice expresses.
+    twice = np.isin(strata, [code for code, count in census.pixels.items() if count == 1]) + 1
+    truth, strata = truth.repeat(twice), strata.repeat(twice)
+    names = complete_names(census.pixels, census.layer.names)
+    for code in census.pixels:
+        if (strata == code).sum() < 2:
+            feedback.warn(
+                f"{name} has fewer than two answers where the map says {names[code]!r}, so there "
+                "are no area estimates or intervals. Label more of its points."
+            )
+            return None
+    sizes = np.array([_pixel_area(census.layer, *at) for at in intact]).repeat(twice)
+    return StratifiedSample(census.areas, strata, sizes), truth
+
+
+def _pixel_area(layer: ClassLayer, row: int, column: int) -> float:
+    areas = pixel_areas(layer.grid, Window(row, column, row + 1, column + 1))
+    return 1.0 if areas is None else float(areas.item())

@@ -1,0 +1,220 @@
+"""Score a map against a reference, strip by strip."""
+
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from changekit import feedback
+from changekit.assessment.confusion import Confusion
+from changekit.assessment.estimates import Estimate, StratifiedSample
+from changekit.assessment.mcnemar import McNemar, mcnemar
+from changekit.assessment.result import Area, Assessment
+from changekit.assessment.sampling import Census, recognise, sealed_points, strips_with_progress
+from changekit.errors import InputError
+from changekit.raster.classes import ClassLayer, open_classes, open_labelled
+from changekit.raster.grid import Window
+from changekit.raster.naming import CHANGED, NODATA, UNCHANGED, complete_names, listed, name_key
+
+_PIECE = 2**20
+_WHOLE = 0.99  # the share of a map from which a reference counts as covering it
+
+
+def assess(
+    map: Any,
+    reference: Any,
+    *,
+    exclude: Any = None,
+    compare: Any = None,
+    label_field: str | None = None,
+    unchanged: str | int | None = None,
+) -> Assessment:
+    """Compare a class map with a reference, wherever both have a class.
+
+    Args:
+        map: A raster file, a DataArray or an array.
+        reference: Anything that can be given as labels. If it is a labelled sample of this map
+            from ``draw_sample``, the result has area estimates with 95% intervals.
+        exclude: Labels, such as those used in training, whose pixels are left out.
+        compare: A second map, to test against the first by McNemar's test.
+        label_field: The field of the reference that holds the class.
+        unchanged: The class of the reference that means no change.
+    """
+    found = open_classes(map)
+    grid = found.grid
+    truth = open_classes(reference, grid, field=label_field, unchanged=unchanged, names=found.names)
+    rival = None
+    if compare is not None:
+        rival = open_classes(compare, grid, names=truth.names | found.names)
+    leave_out = exclude is not None and not (isinstance(exclude, list | tuple) and not exclude)
+    excluded = open_labelled(exclude, grid, field=label_field) if leave_out else None
+    seals = sealed_points(truth)
+    tally, census = _Tally(found, truth, rival, excluded, seals), Census(found) if seals else None
+    for window, block in strips_with_progress(found, "Assessing"):
+        if census:
+            census.add(window, block)
+        tally.add(window, block)
+
+    tally.report()
+    merge, names = _match_classes(found, truth, tally.counts[:NODATA, :NODATA])
+    counts = _confusion(names, *merge[np.indices(tally.counts.shape)], tally.counts)
+    result = replace(_figures(counts, names), mcnemar=tally.comparison())
+    if census is None:
+        tally.report_no_intervals()
+    elif recognised := recognise(census, seals, tally.answers, truth.name):
+        sample, answers = recognised
+        if len(answers) < counts.counts.sum():
+            feedback.warn(f"{truth.name}: points that are not where they were drawn are left out.")
+        result = _estimated(sample, merge[answers], merge, names)
+        return replace(result, mcnemar=tally.comparison(), area_unit=census.unit)
+    return result
+
+
+class _Tally:
+    """Counts each pair of true and mapped codes, nodata included."""
+
+    def __init__(
+        self,
+        found: ClassLayer,
+        truth: ClassLayer,
+        rival: ClassLayer | None,
+        excluded: Callable[[Window], np.ndarray] | None,
+        points: Collection[tuple[int, int]],
+    ) -> None:
+        self.counts = np.zeros((256, 256), np.int64)
+        #: The true and the mapped code at each of ``points`` that has both.
+        self.answers: dict[tuple[int, int], tuple[int, int]] = {}
+        self._found, self._truth, self._rival, self._excluded = found, truth, rival, excluded
+        self._points = points
+        self._left_out = self._only_first = self._only_second = self._compared = 0
+
+    def add(self, window: Window, found: np.ndarray) -> None:
+        truth = self._truth.read(window)
+        if self._excluded:
+            training = self._excluded(window)
+            self._left_out += int(np.count_nonzero(truth[training] != NODATA))
+            truth, found = (np.where(training, np.uint8(NODATA), x) for x in (truth, found))
+        for start in range(0, truth.size, _PIECE):
+            piece = slice(start, start + _PIECE)
+            pairs = truth.ravel()[piece].astype(np.uint16) << 8 | found.ravel()[piece]
+            self.counts += np.bincount(pairs, minlength=2**16).reshape(256, 256)
+        for row, column in self._points:
+            at = row - window.top, column
+            if 0 <= at[0] < len(truth) and NODATA not in (truth[at], found[at]):
+                self.answers[row, column] = truth[at], found[at]
+        if self._rival:
+            self._compare(truth, found, self._rival.read(window))
+
+    def _compare(self, *blocks: np.ndarray) -> None:
+        scored = np.maximum(np.maximum(blocks[0], blocks[1]), blocks[2]) != NODATA
+        table = _merging(self._found, self._truth, self._rival)
+        truth, first, second = (table[block[scored]] for block in blocks)
+        test = mcnemar(first == truth, second == truth)
+        self._compared += len(truth)
+        self._only_first += test.only_first
+        self._only_second += test.only_second
+
+    def comparison(self) -> McNemar | None:
+        if self._rival and not self._compared:
+            raise InputError(f"{self._rival.name} has no class where the map is scored. Check it.")
+        return self._rival and McNemar(self._only_first, self._only_second)
+
+    def report(self) -> None:
+        reference, unmapped = self._truth.name, self.counts[:NODATA, NODATA].sum()
+        if not self.counts[:NODATA, :NODATA].any():
+            cause = ", once the excluded ones are left out" if self._left_out else ""
+            raise InputError(
+                f"{reference} gives a class to no pixel that {self._found.name} has mapped{cause}. "
+                "Fill in the reference's classes, or check its extent and nodata value."
+            )
+        if self._excluded:
+            feedback.tell(f"{self._left_out:,} pixels of the reference are excluded.")
+        if unmapped:
+            feedback.tell(f"{unmapped:,} pixels of the reference are nodata in the map: left out.")
+
+    def report_no_intervals(self) -> None:
+        if self.counts[:NODATA, :NODATA].sum() >= _WHOLE * self.counts[:, :NODATA].sum():
+            feedback.tell("The reference covers the map, so there are no sampling intervals.")
+        else:
+            feedback.warn(
+                "A hand-picked reference does not support area estimates or confidence intervals: "
+                "these figures describe its pixels only. Use `changekit sample` for the whole map."
+            )
+
+
+def _merging(*layers: ClassLayer | None) -> np.ndarray:
+    """A table of codes that merges all kinds of change if any layer says only "changed"."""
+    table = np.arange(256, dtype=np.uint8)
+    for layer in filter(None, layers):
+        if {name_key(name) for name in layer.names.values()} - {UNCHANGED} == {CHANGED}:
+            table[1:NODATA] = 1
+    return table
+
+
+def _match_classes(
+    found: ClassLayer, truth: ClassLayer, counts: np.ndarray
+) -> tuple[np.ndarray, dict[int, str]]:
+    """The table that merges codes, and the name of each class that is left."""
+    mapped = {*found.names, *np.flatnonzero(counts.any(axis=0)).tolist()}
+    true = set(np.flatnonzero(counts.any(axis=1)).tolist())
+    merge, names = _merging(found, truth), truth.names | found.names
+    if merge[2] == 1:
+        if max(len(mapped - {0}), len(true - {0})) > 1:
+            feedback.tell("One side does not tell kinds of change apart, so all count as one.")
+        return merge, {0: UNCHANGED, 1: CHANGED}
+    codes = mapped | true
+    names = complete_names(codes | {0, 1} if codes <= {0, 1} else codes, names)
+    if not found.names and len(true & truth.names.keys() - {0}) > 1:
+        order = listed(f"{code} = {name}" for code, name in truth.names.items())
+        feedback.warn(f"{found.name} has no class names. Its values are taken to be {order}.")
+    elif (unmatched := true - mapped) and len(mapped) > 1:
+        feedback.warn(
+            f"{found.name} has no class {listed(repr(names[code]) for code in sorted(unmatched))}, "
+            "so those pixels of the reference count as errors. Check the names, or --unchanged."
+        )
+    elif true <= {0, 1} and not truth.names.get(1) and len(mapped - {0}) > 1:
+        feedback.warn(
+            f"{truth.name} has one kind of change, 1, which is taken to be {names.get(1)!r}. The "
+            "map's other kinds count as errors in accuracy and kappa."
+        )
+    return merge, names
+
+
+def _confusion(
+    classes: Collection[int], truth: np.ndarray, found: np.ndarray, weights: np.ndarray
+) -> Confusion:
+    totals = np.zeros((256, 256), weights.dtype)
+    np.add.at(totals, (truth, found), weights)
+    return Confusion(tuple(classes), totals[np.ix_(list(classes), list(classes))])
+
+
+def _figures(confusion: Confusion, names: dict[int, str]) -> Assessment:
+    if name_key(names.get(0, UNCHANGED)) == UNCHANGED:
+        overall = confusion.figures([code for code in names if code])
+    else:
+        overall = confusion.mean
+    return Assessment(
+        **overall._replace(kappa=confusion.kappa)._asdict(),
+        accuracy=confusion.accuracy,
+        classes=names,
+        confusion=confusion.counts,
+        per_class={names[code]: figures for code, figures in confusion.per_class.items()},
+    )
+
+
+def _estimated(
+    sample: StratifiedSample, truth: np.ndarray, merge: np.ndarray, names: dict[int, str]
+) -> Assessment:
+    """The figures of the whole map, in which each point counts for the area it stands for."""
+    found, weights = merge[sample.strata], sample.weights()
+    correct = sample.area_where(truth == found)
+    return replace(
+        _figures(_confusion(names, truth, found, weights), names),
+        confusion=_confusion(names, truth, found, np.ones(len(truth), int)).counts,
+        areas={
+            name: Area(float(weights[found == code].sum()), *sample.area_where(truth == code))
+            for code, name in names.items()
+        },
+        accuracy_estimate=Estimate(*(np.array(correct) / weights.sum()).tolist()),
+    )

@@ -1,0 +1,35 @@
+"""Layers of points for an analyst to fill in, which then serve as labels or as a reference."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import shapely
+from numpy.typing import ArrayLike
+
+from changekit.files import PathLike
+from changekit.raster.grid import Grid
+from changekit.raster.layers import CLASS_FIELD, POINT_FIELD
+from changekit.raster.vector_output import write_features
+
+
+def write_points(
+    path: PathLike,
+    grid: Grid,
+    rows: ArrayLike,
+    columns: ArrayLike,
+    fields: Mapping[str, ArrayLike],
+    *,
+    overwrite: bool,
+) -> None:
+    """Write these pixels' centres, numbered from 1, with an empty text field for the class."""
+    across, down = np.add(columns, 0.5), np.add(rows, 0.5)
+    a, b, c, d, e, f = grid.transform[:6]
+    points = shapely.points(a * across + b * down + c, d * across + e * down + f)
+    table = {
+        POINT_FIELD: np.arange(1, len(points) + 1),
+        CLASS_FIELD: np.full(len(points), None),
+        **{name: np.asarray(values) for name, values in fields.items()},
+    }
+    write_features(
+        path, [(points, table)], geometry_type="Point", crs=grid.crs, overwrite=overwrite
+    )

@@ -1,0 +1,109 @@
+"""Write features to a GeoPackage, GeoJSON or CSV file, in batches, whole or not at all."""
+
+import warnings
+from collections.abc import Collection, Iterable, Mapping
+from pathlib import Path
+
+import numpy as np
+import pyogrio
+import shapely
+from rasterio.crs import CRS
+
+from changekit.errors import OutputError
+from changekit.files import PathLike, atomic_output
+
+#: Shapely geometries, and for each field one value for each of them.
+Batch = tuple[np.ndarray, Mapping[str, np.ndarray]]
+
+DRIVERS = {".gpkg": "GPKG", ".geojson": "GeoJSON", ".json": "GeoJSON", ".csv": "CSV"}
+_LAYER = "features"
+
+
+def vector_driver(path: PathLike, suffixes: Collection[str] = DRIVERS) -> str:
+    """The format that a file's name asks for. Call it first, to refuse a bad name early."""
+    suffix = Path(path).suffix.lower()
+    if suffix not in suffixes:
+        raise OutputError(f"{path} names no known format. End it in {' or '.join(suffixes)}.")
+    return DRIVERS[suffix]
+
+
+def write_features(
+    path: PathLike,
+    batches: Iterable[Batch],
+    *,
+    geometry_type: str,
+    crs: CRS | None,
+    overwrite: bool,
+) -> None:
+    """Write at least one batch, which may be empty, holding one at a time in memory.
+
+    GeoJSON is reprojected to WGS 84, as its standard asks. CSV is for points only.
+    """
+    driver = vector_driver(path)
+    with atomic_output(path, overwrite=overwrite) as draft, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "'crs' was not provided")
+        # Only a GeoPackage can be appended to cheaply, so the other formats are streamed from one.
+        package = draft if driver == "GPKG" else draft.with_name("batches.gpkg")
+        layer = draft.stem if draft.stem[:1].isalnum() and "gpkg" not in draft.stem else _LAYER
+        try:
+            written = _write_package(package, layer, batches, geometry_type, crs)
+            if driver != "GPKG":
+                _convert(package, draft, driver)
+                package.unlink()
+            _check_complete(draft, written)
+        except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
+            raise OSError(str(error).replace(str(draft), str(path))) from error
+
+
+def _write_package(
+    path: Path, layer: str, batches: Iterable[Batch], geometry_type: str, crs: CRS | None
+) -> int:
+    written = 0
+    for geometries, fields in batches:
+        pyogrio.raw.write(
+            path,
+            shapely.to_wkb(np.asarray(geometries, object)),
+            [_column(values) for values in fields.values()],
+            list(fields),
+            layer=layer,
+            driver="GPKG",
+            geometry_type=geometry_type,
+            crs=crs.to_wkt() if crs else None,
+            append=path.exists(),
+            dataset_options={"VERSION": "1.2"},  # older QGIS warns about later versions
+        )
+        written += len(geometries)
+    return written
+
+
+def _column(values: np.ndarray) -> np.ndarray:
+    """Text as objects: a fixed-width array would limit what can later be typed in the field."""
+    values = np.asarray(values)
+    return values.astype(object) if values.dtype.kind == "U" else values
+
+
+def _convert(package: Path, path: Path, driver: str) -> None:
+    with pyogrio.raw.open_arrow(package, batch_size=4096) as (meta, stream):
+        if driver == "CSV":
+            options = {"GEOMETRY": "AS_XY", "STRING_QUOTING": "IF_NEEDED"}
+        else:
+            options = {"RFC7946": "YES" if meta["crs"] else "NO", "COORDINATE_PRECISION": "10"}
+        pyogrio.raw.write_arrow(
+            stream,
+            path,
+            driver=driver,
+            geometry_name=meta["geometry_name"],
+            geometry_type=meta["geometry_type"],
+            crs=meta["crs"],
+            layer_options=options,
+        )
+
+
+def _check_complete(path: Path, written: int) -> None:
+    """GDAL's text drivers can meet a full disk in silence."""
+    found = pyogrio.read_info(path, force_feature_count=True)["features"]
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - 1, 0))
+        cut_in_a_row = path.suffix.lower() == ".csv" and file.read() != b"\n"
+    if found != written or cut_in_a_row:
+        raise OSError("the file was cut short")

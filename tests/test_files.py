@@ -22,7 +22,10 @@ def test_side_files_move_with_the_output_and_old_ones_go(tmp_path):
 
 def test_a_file_that_appears_meanwhile_is_not_replaced(tmp_path):
     target = tmp_path / "a.tif"
-    with pytest.raises(OutputError, match="exists"), atomic_output(target, overwrite=False) as draft:
+    with (
+        pytest.raises(OutputError, match="exists"),
+        atomic_output(target, overwrite=False) as draft,
+    ):
         draft.write_text("ours")
         target.write_text("theirs")
     assert target.read_text() == "theirs"

@@ -67,7 +67,7 @@ def square_chunks(shape: tuple[int, int], size: int) -> Chunks:
     return normalize_chunks(size, shape)
 
 
-def fits(block: tuple[int, int], halo: int, pixel_bytes: int) -> bool:
+def fits(block: Sequence[float], halo: int, pixel_bytes: int) -> bool:
     """Whether one worker may hold a block of this shape."""
     return (block[0] + 2 * halo) * (block[1] + 2 * halo) * pixel_bytes <= BLOCK_BYTES
 

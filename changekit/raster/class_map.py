@@ -9,6 +9,7 @@ from changekit.files import PathLike
 from changekit.raster.arrays import as_dataarray
 from changekit.raster.chunks import default_chunks, fits
 from changekit.raster.classes import open_classes
+from changekit.raster.coordinates import spatial_dims
 from changekit.raster.dataset import open_dataset
 from changekit.raster.graph import from_windows
 from changekit.raster.naming import NODATA
@@ -20,11 +21,11 @@ def lazy_class_map(source: xr.DataArray | PathLike, *, pixel_bytes: int) -> xr.D
     ``pixel_bytes`` is the memory that the caller's work on one pixel takes, which sets the chunks.
     """
     if isinstance(source, xr.DataArray) and _is_ready(source):
+        source = source.transpose(*spatial_dims(source))
         if source.chunks and fits(source.data.chunksize, 0, pixel_bytes):
             return source
-        return source.chunk(
-            dict(zip(source.dims, default_chunks(source.shape, pixel_bytes), strict=True))
-        )
+        chunks = default_chunks((source.shape[0], source.shape[1]), pixel_bytes)
+        return source.chunk(dict(zip(source.dims, chunks, strict=True)))
     layer = open_classes(source)
     if hasattr(source, "ndim"):
         attrs = {k: v for k, v in getattr(source, "attrs", {}).items() if isinstance(v, str)}

@@ -1,5 +1,6 @@
 """One GeoTIFF on its way to disk: its layout, its description, and the proof that it is whole."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -38,6 +39,8 @@ GDAL_SETTINGS = {
     "GDAL_TIFF_OVR_BLOCKSIZE": TILE,
     "ZSTD_LEVEL_OVERVIEW": 1,
 }
+#: Generous sizes of one overview's header, and of one tile's entry in it.
+_HEADER_BYTES, _INDEX_BYTES = 4096, 16
 #: Attributes that describe the array to xarray, and that the file states in its own way.
 _NOT_TAGS = {"long_name", "grid_mapping", "coordinates", "crs"}
 
@@ -84,11 +87,14 @@ class GeoTIFF:
         """Close the file and prove that it is whole: GDAL says nothing if closing fails."""
         factors = _overview_factors(self._array.shape) if self._is_map else []
         with self._gdal(), no_georeferencing_warning():
-            if factors:
-                self._dataset.build_overviews(factors, Resampling.nearest)
             self._dataset.close()
-            for level in (None, *range(len(factors))):
-                _read_every_tile(self._draft, level)
+            _require_every_tile(self._draft)
+            if factors:
+                _add_overviews(self._draft, factors)
+            # Making overviews has decoded the full-size tiles already.
+            for options in [{"overview_level": level} for level in range(len(factors))] or [{}]:
+                _require_every_tile(self._draft, **options)
+                _decode_every_tile(self._draft, **options)
 
     def _profile(self) -> dict[str, Any]:
         grid = grid_of(self._array)
@@ -111,9 +117,7 @@ class GeoTIFF:
 
     def _describe_classes(self, names: dict[int, str]) -> None:
         # Values that have no name get a colour too, or they would be drawn black.
-        colours = class_colours(
-            {**{value: "" for value in range(1, NODATA)}, 0: "unchanged"} | names
-        )
+        colours = class_colours({**dict.fromkeys(range(1, NODATA), ""), 0: "unchanged"} | names)
         self._dataset.write_colormap(1, colours)
         if names:
             _write_categories(Path(f"{self._draft}.aux.xml"), names)
@@ -155,13 +159,29 @@ def _overview_factors(shape: tuple[int, ...]) -> list[int]:
     return [2**level for level in range(1, ((max(shape) - 1) // TILE).bit_length() + 1)]
 
 
-def _read_every_tile(path: Path, overview: int | None) -> None:
-    options = {} if overview is None else {"overview_level": overview}
+def _add_overviews(path: Path, factors: list[int]) -> None:
+    with rasterio.open(path) as dataset:
+        tiles = dataset.width * dataset.height // TILE**2
+    # GDAL crashes if the disk has no room for the overviews' headers, so try that room first.
+    size = path.stat().st_size
+    with path.open("ab") as file:
+        file.write(bytes(_HEADER_BYTES * len(factors) + _INDEX_BYTES * tiles))
+    os.truncate(path, size)
+    with rasterio.open(path, "r+") as dataset:
+        dataset.build_overviews(factors, Resampling.nearest)
+
+
+def _require_every_tile(path: Path, **options: int) -> None:
+    """A tile that was never stored would read as nodata, but asking for its size raises."""
     with rasterio.open(path, **options) as dataset:
         for band in dataset.indexes:
-            # A tile that was never stored would read as nodata; asking for its size raises.
             for (row, column), _ in dataset.block_windows(band):
                 dataset.block_size(band, row, column)
+
+
+def _decode_every_tile(path: Path, **options: int) -> None:
+    with rasterio.open(path, **options) as dataset:
+        for band in dataset.indexes:
             for window in Window(0, 0, *dataset.shape).tiles(TILE, 16 * TILE):
                 dataset.read(band, window=_native(window))
 

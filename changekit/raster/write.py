@@ -14,6 +14,7 @@ from dask.array.core import normalize_chunks
 from changekit.errors import ChangekitError, InputError
 from changekit.files import PathLike, atomic_output, check_outputs
 from changekit.raster.chunks import TILE, default_chunks, fits
+from changekit.raster.coordinates import spatial_dims
 from changekit.raster.geotiff import GDAL_SETTINGS, GeoTIFF
 from changekit.raster.graph import stream_blocks
 from changekit.raster.grid import Window
@@ -77,15 +78,13 @@ def _writable(array: xr.DataArray, path: PathLike) -> xr.DataArray:
             f"{path} cannot be written from this {type(array).__name__}. "
             "Give a DataArray of (y, x) or (band, y, x) that holds numbers."
         )
-    for spatial in (("y", "x"), ("latitude", "longitude"), ("lat", "lon")):
-        if set(spatial) <= set(array.dims):
-            array = array.transpose(..., *spatial)
+    array = array.transpose(..., *spatial_dims(array))
     return array.astype(np.uint8) if array.dtype == bool else array
 
 
 def _in_whole_tiles(arrays: list[xr.DataArray]) -> list[da.Array]:
     """The same chunks for all: a tile that was written in parts would be compressed many times."""
-    shape = arrays[0].shape[-2:]
+    shape = arrays[0].shape[-2], arrays[0].shape[-1]
     if any(array.shape[-2:] != shape for array in arrays):
         raise InputError("Rasters written together must have the same rows and columns.")
     pixel_bytes = sum(array.nbytes for array in arrays) // (shape[0] * shape[1])

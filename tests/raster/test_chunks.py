@@ -26,7 +26,9 @@ def decodes_of_each_pixel(monkeypatch, shape, block_shape, bands):
         return np.broadcast_to(np.uint8(0), window.shape)
 
     def job(window):
-        cache.read_cached(key, block_shape, shape, window.grow(HALO).clip(Window(0, 0, *shape)), decode)
+        cache.read_cached(
+            key, block_shape, shape, window.grow(HALO).clip(Window(0, 0, *shape)), decode
+        )
         return np.broadcast_to(np.uint8(0), window.shape)
 
     with workers(1):

@@ -31,6 +31,16 @@ def pixel_areas(grid: Grid, window: Window) -> np.ndarray | None:
     return lattice.areas(window) if lattice else None
 
 
+def pixel_size(grid: Grid, window: Window) -> tuple[float, float] | None:
+    """Height and width on the ground, in metres, of the pixel in the middle of a window."""
+    if not _lattice(grid):
+        return None
+    row, column = (window.top + window.bottom) // 2, (window.left + window.right) // 2
+    corners = _Ground(grid).place(np.add(row, [0, 1, 0]), np.add(column, [0, 0, 1]))
+    height, width = np.linalg.norm(corners[1:] - corners[0], axis=-1).tolist()
+    return (height, width) if height * width > 0 else None
+
+
 class AreaTally:
     """The pixels and hectares of each value of a class map, added up block by block."""
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from rasterio.crs import CRS
 
 from changekit.errors import ChangekitWarning
-from changekit.raster.area import AreaTally, pixel_areas
+from changekit.raster.area import AreaTally, pixel_areas, pixel_size
 from changekit.raster.grid import Grid, Window
 
 GEOSTATIONARY = "+proj=geos +h=35785831 +lon_0=0 +ellps=WGS84"
@@ -34,7 +34,7 @@ DISC = north_up(GEOSTATIONARY, -5.57e6, 5.57e6, 27_850, (400, 400))
 
 def geodesic_area(grid, row, column):
     to_degrees = pyproj.Transformer.from_crs(grid.crs, 4326, always_xy=True)
-    corners = np.array([[0, 1, 1, 0], [0, 0, 1, 1]]) + [[column], [row]]
+    corners = np.add([[0, 1, 1, 0], [0, 0, 1, 1]], [[column], [row]])
     longitudes, latitudes = to_degrees.transform(*(grid.transform @ tuple(corners)))
     return abs(pyproj.Geod(ellps="WGS84").polygon_area_perimeter(longitudes, latitudes)[0])
 
@@ -72,6 +72,14 @@ def test_a_geostationary_disc_is_right_to_its_edge_and_empty_beyond():
     edge = np.flatnonzero(areas[150])[0]
     for column in (edge, edge + 1, edge + 5, 100, 200):
         assert areas[150, column] == pytest.approx(geodesic_area(DISC, 150, column), rel=1e-3)
+
+
+def test_a_pixel_in_degrees_is_oblong_on_the_ground():
+    grid = north_up(4326, 10, 60.001, 0.001, (2, 2))
+    distance = pyproj.Geod(ellps="WGS84").line_length
+    expected = distance([10, 10], [60, 59.999]), distance([10, 10.001], [60, 60])
+    assert pixel_size(grid, grid.window) == pytest.approx(expected)
+    assert pixel_size(DISC, Window(0, 0, 2, 2)) is None
 
 
 def test_a_local_grid_is_a_plane():

@@ -1,0 +1,29 @@
+"""``changekit polygons``."""
+
+from typing import Any
+
+import click
+
+from changekit.cli import options
+
+
+@click.command()
+@click.argument("change", metavar="MAP")
+@options.output("FILE", "GeoPackage (.gpkg) or GeoJSON (.geojson) to write.")
+@click.option("--score", metavar="FILE", help="The map's score layer, for each patch's mean score.")
+@click.option("--before", metavar="IMAGE", help="The earlier date, for the direction of change.")
+@click.option("--after", metavar="IMAGE", help="The later date.")
+def polygons(change: str, output: str, **settings: Any) -> None:
+    """Write each patch of change in MAP as a polygon, with its class and true area.
+
+    \b
+    Examples:
+      changekit polygons change.tif -o change.gpkg
+      changekit polygons change.tif -o change.geojson --score score.tif \\
+          --before before.tif --after after.tif
+    """
+    from changekit.change.polygons import polygons as write_polygons
+
+    given = {name: value for name, value in settings.items() if value}
+    count = write_polygons(change, output, **given)
+    click.echo(f"Wrote {count:,} polygon{'s' * (count != 1)} to {output}.")

@@ -49,6 +49,14 @@ PARTS = {
     "choice": "svm.builder:Choice",
     "term": "svm.builder:Term",
     "trial": "svm.selection:Trial",
+    "emd": "scenes.emd:EMD",
+    "standardised": "scenes.standardised:Standardised",
+    "scene_model": "scenes.model:SceneModel",
+    "describer": "scenes.description:Describer",
+    "packed": "scenes.description:Packed",
+    "colour_space": "scenes.colour:ColourSpace",
+    "clustering": "scenes.signatures:Clustering",
+    "neighbours": "scenes.neighbours:Neighbours",
     "window_features": "features.stack:WindowFeatures",
 }
 

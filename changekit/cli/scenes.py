@@ -1,0 +1,244 @@
+"""``changekit scenes``: classify whole images, or the tiles of a raster."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from changekit.cli import options
+from changekit.cli.console import print_json, print_table
+from changekit.errors import InputError, ModelError
+from changekit.feedback import tell
+from changekit.files import check_outputs
+
+if TYPE_CHECKING:
+    from changekit.scenes import EMDClassifier, Evaluation
+
+_FIGURES = ("accuracy", "precision", "recall", "f1", "kappa")
+
+
+def _lengths(text: str) -> int | tuple[int, int]:
+    shortest, dash, longest = text.partition("-")
+    return (int(shortest), int(longest)) if dash else int(text)
+
+
+_settings = options.several(
+    click.option("--recipe", metavar="NAME", help="default, or paper for colour alone."),
+    click.option(
+        "--method",
+        metavar="NAME",
+        help="additive, exponential, shift, empirical or knn. By default, the recipe's own.",
+    ),
+    click.option(
+        "--length",
+        type=_lengths,
+        metavar="N|N-M",
+        help="Clusters in a signature, 2 to 20, or a range to choose from. By default 10.",
+    ),
+    click.option(
+        "--length-rule", metavar="NAME", help="For a range: silhouette, stability or random."
+    ),
+    click.option("--cost", "-C", "C", type=float, metavar="C", help="The SVM's error cost."),
+    click.option("--criterion", metavar="NAME", help="How kernels are chosen. By default kcost."),
+    click.option("--shift", type=float, help="For shift: what is added to the diagonal."),
+    click.option("--neighbours", type=int, metavar="K", help="For knn. By default 8."),
+    click.option("--vote", metavar="NAME", help="For knn: shepard, inverse or majority."),
+    options.seed,
+    options.workers,
+)
+
+
+@click.group()
+def scenes() -> None:
+    """Classify images by the Earth Mover's Distance.
+
+    \b
+    Examples:
+      changekit scenes evaluate examples/
+      changekit scenes train examples/ -o cover.ckm
+      changekit scenes classify cover.ckm mosaic.tif --tile 64 -o cover.tif
+    """
+
+
+@scenes.command()
+@click.argument("folder", metavar="DIR")
+@options.output("MODEL", "The model file to write.")
+@_settings
+def train(folder: str, output: str, overwrite: bool, workers: int | None, **settings: Any) -> None:
+    """Learn from DIR, which holds a folder of images for each class.
+
+    \b
+    Examples:
+      changekit scenes train examples/ -o cover.ckm
+      changekit scenes train photos/ --recipe paper --length 5-10 -o photos.ckm
+    """
+    from changekit import parallel
+    from changekit.scenes import labelled_images
+    from changekit.storage import save_model
+
+    paths, classes = labelled_images(folder)
+    check_outputs([output], overwrite=overwrite, inputs=paths)
+    with parallel.workers(workers):
+        classifier = _classifier(settings).fit(paths, classes)
+    save_model(classifier, output, overwrite=overwrite)
+    tell(f"Learned {len(classifier.classes_)} classes from {len(paths):,} images into {output}.")
+
+
+@scenes.command()
+@click.argument("model")
+@click.argument("images", metavar="IMAGE...", nargs=-1, required=True)
+@click.option("--tile", type=int, metavar="N", help="Map one raster in tiles of N × N pixels.")
+@options.output("MAP", "With --tile: the GeoTIFF to write.", required=False)
+@click.option("--bands", metavar="LIST", help="Bands to use, by number or name, as in 4,3,2.")
+@click.option("--nodata", metavar="V", help="The value that marks missing pixels.")
+@options.as_json
+@options.workers
+@options.scheduler
+def classify(
+    model: str,
+    images: tuple[str, ...],
+    tile: int | None,
+    output: str | None,
+    overwrite: bool,
+    as_json: bool,
+    workers: int | None,
+    scheduler: str | None,
+    **reading: Any,
+) -> None:
+    """Print the class of each IMAGE, or map a large raster tile by tile.
+
+    \b
+    Examples:
+      changekit scenes classify cover.ckm a.jpg b.png more/
+      changekit scenes classify cover.ckm mosaic.tif --tile 64 -o cover.tif
+    """
+    from changekit import parallel
+    from changekit.raster.pictures import open_picture
+    from changekit.raster.write import write_raster
+    from changekit.scenes import classify_tiles
+
+    if (tile, output) != (None, None) and (None in (tile, output) or len(images) > 1 or as_json):
+        raise InputError("A map needs one raster, --tile N and -o MAP, and takes no --json.")
+    classifier = _load(model)
+    with parallel.workers(workers, scheduler=scheduler):
+        if tile is None or output is None:
+            paths = _image_paths(images)
+            found = classifier.predict([open_picture(path, **reading) for path in paths])
+            _print_classes(paths, found.tolist(), as_json)
+        else:
+            raster = open_picture(images[0], **reading)
+            check_outputs([output], overwrite=overwrite, inputs=[model, raster.image.files])
+            write_raster(classify_tiles(classifier, raster, tile), output, overwrite=overwrite)
+
+
+@scenes.command()
+@click.argument("folder", metavar="DIR")
+@click.option("--compare", is_flag=True, help="Set the paper's four classifiers side by side.")
+@click.option("--folds", type=int, default=5, metavar="N", help="By default 5.")
+@options.as_json
+@_settings
+def evaluate(
+    folder: str, compare: bool, folds: int, as_json: bool, workers: int | None, **settings: Any
+) -> None:
+    """Cross-validate on DIR, which holds a folder of images for each class.
+
+    \b
+    Examples:
+      changekit scenes evaluate examples/
+      changekit scenes evaluate photos/ --recipe paper --compare
+    """
+    from changekit import parallel
+    from changekit.scenes import cross_validate, labelled_images
+    from changekit.scenes.classifier import learner_of
+    from changekit.scenes.recipes import PAPER_METHODS
+
+    own = learner_of(_classifier(settings)).method
+    methods = (own, *PAPER_METHODS) if compare else (own,)
+    classifiers = {method: _classifier({**settings, "method": method}) for method in methods}
+    with parallel.workers(workers):
+        results = cross_validate(
+            classifiers, *labelled_images(folder), folds=folds, seed=settings["seed"]
+        )
+    if as_json:
+        _print_record(results, own, folds)
+    elif compare:
+        _print_comparison(results, own)
+    else:
+        _print_figures(results[own])
+
+
+def _classifier(settings: dict[str, Any]) -> "EMDClassifier":
+    from changekit.scenes import EMDClassifier
+
+    return EMDClassifier(**{name: value for name, value in settings.items() if value is not None})
+
+
+def _load(path: str) -> "EMDClassifier":
+    from changekit.scenes import EMDClassifier
+    from changekit.storage import load_model
+
+    if not isinstance(classifier := load_model(path), EMDClassifier):
+        raise ModelError(f"{path} is a change model. Give one made by 'changekit scenes train'.")
+    return classifier
+
+
+def _image_paths(images: tuple[str, ...]) -> list[str]:
+    from changekit.scenes.folders import images_in
+
+    paths = [str(p) for i in images for p in (images_in(Path(i)) if Path(i).is_dir() else [i])]
+    if not paths:
+        raise InputError(f"{images[0]} holds no image. Give images, or folders of them.")
+    return paths
+
+
+def _print_classes(paths: list[str], classes: list[object], as_json: bool) -> None:
+    found = dict(zip(paths, classes, strict=True))
+    if as_json:
+        print_json(found)
+    else:
+        click.echo("\n".join(f"{path}\t{found[path]}" for path in paths))
+
+
+def _figures(result: "Evaluation") -> dict[str, float]:
+    confusion = result.confusion
+    return {name: getattr(confusion, name) for name in _FIGURES}
+
+
+def _print_record(results: dict[str, "Evaluation"], own: str, folds: int) -> None:
+    confusion = results[own].confusion
+    record = {
+        **_figures(results[own]),
+        "method": own,
+        "images": len(results[own].truth),
+        "folds": folds,
+        "classes": confusion.classes,
+        "confusion": confusion.counts.tolist(),
+    }
+    if len(results) > 1:
+        record["compare"] = {
+            name: {**_figures(result), "mcnemar": results[own].against(result).to_dict()}
+            for name, result in results.items()
+        }
+    print_json(record)
+
+
+def _print_comparison(results: dict[str, "Evaluation"], own: str) -> None:
+    rows = []
+    for name, result in results.items():
+        test = results[own].against(result)
+        verdict = f"{test.chi2:.2f}", f"{test.p_value:.3f}", "yes" if test.significant else "no"
+        figures = (f"{value:.3f}" for value in _figures(result).values())
+        rows.append((name, *figures, *(() if name == own else verdict)))
+    print_table(("method", *_FIGURES, f"McNemar χ² against {own}", "p", "significant"), rows)
+
+
+def _print_figures(result: "Evaluation") -> None:
+    confusion = result.confusion
+    click.echo(f"accuracy {confusion.accuracy:.3f}, kappa {confusion.kappa:.3f}\n")
+    sizes = [*confusion.counts.sum(axis=1), len(result.truth)]
+    named = [*confusion.per_class.items(), ("mean", confusion.mean)]
+    rows = [
+        (name, size, *(f"{value:.3f}" for value in (each.precision, each.recall, each.f1)))
+        for (name, each), size in zip(named, sizes, strict=True)
+    ]
+    print_table(("class", "images", "precision", "recall", "f1"), rows)

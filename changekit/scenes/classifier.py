@@ -1,0 +1,175 @@
+"""Image classification by Earth Mover's Distance, as a scikit-learn estimator."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import type_of_target
+from sklearn.utils.validation import check_is_fitted
+
+from changekit.errors import InputError
+from changekit.feedback import warn
+from changekit.kernels.samples import Samples
+from changekit.raster.pictures import Picture, open_picture
+from changekit.scenes.colour import ColourSpace
+from changekit.scenes.description import Describer
+from changekit.scenes.model import SceneModel
+from changekit.scenes.recipes import COSTS, RECIPES, Learner, Recipe
+from changekit.scenes.signatures import Clustering
+from changekit.scenes.threads import map_threads
+from changekit.svm.builder import MAX_SAMPLES, Settings
+from changekit.svm.selection import Trial
+
+MAX_CLASSES = 255  # a map has one byte for each pixel, and keeps a value for nodata
+
+
+class EMDClassifier(ClassifierMixin, BaseEstimator):
+    """Classify whole images by the Earth Mover's Distance between their signatures.
+
+    Images are paths, DataArrays, or arrays of (y, x) or (y, x, band). They may differ in size.
+
+    Args:
+        recipe: ``default`` measures colour, texture and layout. ``paper`` measures colour alone,
+            as Zamolotskikh and Cunningham (2007) do.
+        method: ``additive`` lets the builder choose a kernel for each signature, and adds kernels
+            on image statistics. ``exponential``, ``shift``, ``empirical`` and ``knn`` are the
+            paper's four classifiers, on the recipe's signatures. By default ``additive``, and
+            ``exponential`` with the ``paper`` recipe.
+        length: The clusters in a signature, from 2 to 20, or the least and the most of them.
+        length_rule: How each image's length is chosen from a range: ``silhouette``, ``stability``
+            or ``random``.
+        C: The cost of an image inside the margin. By default 10, 5, 2 and 10 for the four SVMs.
+        criterion: How ``additive`` chooses its kernels, as in ``AdditiveKernelSVC``.
+        shift: What ``shift`` adds to the diagonal. By default, minus the smallest eigenvalue.
+        neighbours: The k of ``knn``.
+        vote: The vote of ``knn``: ``majority``, ``inverse`` or ``shepard``.
+        seed: Seed of the pixel samples and of k-means.
+
+    Attributes:
+        model_: All that training fixed.
+    """
+
+    def __init__(
+        self,
+        recipe: str = "default",
+        *,
+        method: str | None = None,
+        length: int | tuple[int, int] = 10,
+        length_rule: str = "silhouette",
+        C: float | None = None,
+        criterion: str = "kcost",
+        shift: float | None = None,
+        neighbours: int = 8,
+        vote: str = "shepard",
+        seed: int = 0,
+    ) -> None:
+        self.recipe = recipe
+        self.method = method
+        self.length = length
+        self.length_rule = length_rule
+        self.C = C
+        self.criterion = criterion
+        self.shift = shift
+        self.neighbours = neighbours
+        self.vote = vote
+        self.seed = seed
+
+    def fit(self, X: Iterable[Any], y: ArrayLike) -> Self:
+        """Learn from images and the class of each."""
+        learn = learner_of(self)
+        pictures, labels, classes = open_labelled(X, y)
+        describer = describer_of(self, ColourSpace.of(pictures))
+        rows = describe(pictures, describer)
+        rule, choice = learn(describer, Samples(rows), classes)
+        levels = describer.levels(rows)
+        self.model_ = SceneModel(describer, labels, rule, choice, (levels.min(), levels.max()))
+        return self
+
+    def predict(self, X: Iterable[Any]) -> np.ndarray:
+        """The class of each image."""
+        check_is_fitted(self)
+        if not (pictures := _open_all(_listed(X))):
+            return self.classes_[:0]
+        rows = describe(pictures, self.model_.describer)
+        doubts = map(self.model_.unit_doubt, (p.name for p in pictures), rows[:, None])
+        if doubt := next(filter(None, doubts), None):
+            warn(doubt)
+        return self.classes_[self.model_.predict(rows)]
+
+    @property
+    def classes_(self) -> np.ndarray:
+        """The classes seen in training."""
+        return self.model_.classes
+
+    @property
+    def selection_(self) -> tuple[Trial, ...]:
+        """The builder's record of each candidate kernel. It is empty for ``knn``."""
+        return self.model_.choice.selection if self.model_.choice else ()
+
+
+def learner_of(classifier: EMDClassifier) -> Learner:
+    own = _recipe_of(classifier).method
+    method, given = classifier.method or own, classifier.C
+    cost = COSTS.get(method, 1.0) if given is None else given
+    settings = Settings(classifier.criterion, cost, seed=classifier.seed)
+    return Learner(method, settings, classifier.shift, classifier.neighbours, classifier.vote)
+
+
+def describer_of(classifier: EMDClassifier, space: ColourSpace) -> Describer:
+    lengths = np.ravel(classifier.length).tolist()
+    if len(lengths) not in (1, 2):
+        raise InputError(f"length is one number, or the least and the most, not {lengths}.")
+    clustering = Clustering(lengths[0], lengths[-1], classifier.length_rule, classifier.seed)
+    return Describer(space, clustering, _recipe_of(classifier).parts)
+
+
+def open_labelled(
+    images: Iterable[Any], y: ArrayLike
+) -> tuple[list[Picture], np.ndarray, np.ndarray]:
+    """The opened images, the distinct labels, and each image's position among those."""
+    sources, targets = _listed(images), np.array(np.asarray(y).tolist())
+    if targets.shape != (len(sources),):
+        raise InputError(
+            f"There are {len(sources)} images and {targets.size} labels. Give one each."
+        )
+    if len(sources) > MAX_SAMPLES:
+        raise InputError(
+            f"{len(sources):,} images are past the limit of {MAX_SAMPLES:,}. Use a sample of them."
+        )
+    if type_of_target(targets) not in ("binary", "multiclass"):
+        raise InputError("The labels are not classes. Give names or whole numbers, none missing.")
+    labels, classes = np.unique(targets, return_inverse=True)
+    if not 2 <= len(labels) <= MAX_CLASSES:
+        raise InputError(f"Training needs 2 to {MAX_CLASSES} classes, and there are {len(labels)}.")
+    return _open_all(sources), labels, classes
+
+
+def describe(pictures: Sequence[Picture], describer: Describer) -> np.ndarray:
+    """One row for each image."""
+
+    def row(picture: Picture) -> np.ndarray:
+        values = picture.read()
+        if not np.isfinite(values).all(axis=0).any():
+            raise InputError(f"{picture.name} has no valid pixel. Leave it out.")
+        return describer(values, picture.white)
+
+    return np.array(map_threads(row, describer.space.admit(pictures), "Describing images"))
+
+
+def _recipe_of(classifier: EMDClassifier) -> Recipe:
+    if classifier.recipe not in RECIPES:
+        known = ", ".join(RECIPES)
+        raise InputError(f"There is no recipe {classifier.recipe!r}. Use one of: {known}.")
+    return RECIPES[classifier.recipe]
+
+
+def _listed(images: Iterable[Any]) -> list[Any]:
+    if isinstance(images, str) or not isinstance(images, Iterable):
+        raise InputError(f"Give a list of images, even for one: [{images!r}].")
+    return list(images)
+
+
+def _open_all(sources: Sequence[Any]) -> list[Picture]:
+    return [open_picture(source, f"image {number}") for number, source in enumerate(sources)]

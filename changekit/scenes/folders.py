@@ -1,0 +1,57 @@
+"""Training images as people keep them: a folder for each class."""
+
+from pathlib import Path
+
+from changekit.errors import InputError
+from changekit.feedback import warn
+from changekit.files import PathLike
+
+IMAGE_SUFFIXES = {
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".gif", ".webp", ".ppm", ".pgm"),
+    *(".tif", ".tiff", ".jp2", ".vrt", ".img"),
+}
+#: What viewers, GIS programs and people leave beside images. It is passed over in silence.
+_COMPANION_SUFFIXES = {
+    *(".db", ".ini", ".txt", ".md", ".csv", ".json", ".xml"),
+    *(".ovr", ".msk", ".aux", ".hdr", ".prj", ".tfw", ".jgw", ".pgw", ".wld"),
+}
+
+
+def labelled_images(folder: PathLike) -> tuple[list[Path], list[str]]:
+    """The images under each subfolder of ``folder``, sorted, and the name of each one's subfolder.
+
+    Hidden files and folders, and stray files such as ``Thumbs.db``, are passed over.
+    """
+    if not Path(folder).is_dir():
+        raise InputError(f"{folder} is not a folder. Give one that holds a folder for each class.")
+    subfolders = [path for path in sorted(Path(folder).iterdir()) if path.is_dir()]
+    found = {path.name: images_in(path) for path in subfolders if not _is_hidden(path.name)}
+    if len(classes := [name for name, images in found.items() if images]) < 2:
+        raise InputError(
+            f"{folder} has images in {len(classes)} of its folders. Training needs two classes or "
+            "more: put the images of each in a folder of its own."
+        )
+    if empty := [name for name in found if name not in classes]:
+        warn(f"These folders of {folder} hold no image, and are no class: {', '.join(empty)}.")
+    paths = [path for images in found.values() for path in images]
+    return paths, [name for name, images in found.items() for _ in images]
+
+
+def images_in(folder: Path) -> list[Path]:
+    """The image files at any depth, sorted."""
+    files = [
+        path
+        for path in sorted(folder.rglob("*"))
+        if not path.is_dir() and not any(map(_is_hidden, path.relative_to(folder).parts))
+    ]
+    known = IMAGE_SUFFIXES | _COMPANION_SUFFIXES
+    if unknown := [path for path in files if path.suffix.lower() not in known]:
+        warn(
+            f"Passed over {len(unknown)} of the files in {folder}, such as {unknown[0].name}: "
+            "their names do not end as those of JPEG, PNG, TIFF or other known images do."
+        )
+    return [path for path in files if path.suffix.lower() in IMAGE_SUFFIXES]
+
+
+def _is_hidden(name: str) -> bool:
+    return name.startswith((".", "__MACOSX", "@eaDir"))

@@ -1,0 +1,78 @@
+"""What each recipe measures, and the kernels that each method offers to the builder."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from changekit.errors import InputError
+from changekit.kernels import RBF, DiagonalShift, EmpiricalMap, Exponential, Kernel, Similarity
+from changekit.kernels.samples import Samples
+from changekit.scenes.description import SIGNATURES, STATISTICS, Describer
+from changekit.scenes.emd import EMD
+from changekit.scenes.neighbours import Neighbours, check_voting
+from changekit.scenes.standardised import Standardised
+from changekit.svm.builder import Choice, Group, Settings, build
+from changekit.svm.machine import Machine
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The parts of an image's description, and the method used unless another is asked for."""
+
+    parts: tuple[str, ...]
+    method: str
+
+
+RECIPES = {
+    "default": Recipe((*SIGNATURES, *STATISTICS), "additive"),
+    "paper": Recipe(("colour",), "exponential"),
+}
+#: The four classifiers that Zamolotskikh and Cunningham compare.
+PAPER_METHODS = ("exponential", "shift", "empirical", "knn")
+#: Each SVM's own C. All but the first are the paper's.
+COSTS = {"additive": 10.0, "exponential": 5.0, "shift": 2.0, "empirical": 10.0}
+
+
+@dataclass(frozen=True)
+class Learner:
+    """A method and its settings, which learns from described images."""
+
+    method: str
+    settings: Settings
+    shift: float | None
+    neighbours: int
+    vote: str
+
+    def __post_init__(self) -> None:
+        if self.method not in (known := ("additive", *PAPER_METHODS)):
+            raise InputError(f"There is no method {self.method!r}. Use one of: {', '.join(known)}.")
+        check_voting(self.neighbours, self.vote)
+
+    def __call__(
+        self, describer: Describer, samples: Samples, classes: np.ndarray
+    ) -> tuple[Machine | Neighbours, Choice | None]:
+        """All that is fixed here comes from ``samples``, not from the rest of their table."""
+        signatures = describer.signatures
+        for packed in signatures.values():  # first, so that each has a progress bar of its own
+            samples.on(packed.columns).distances(packed.distance)
+        if self.method == "knn":
+            parts = list(signatures.values())
+            return Neighbours.fit(samples, classes, parts, self.neighbours, self.vote), None
+        groups = {
+            name: Group(packed.columns, self._candidates(packed.distance))
+            for name, packed in signatures.items()
+        }
+        for name, columns in describer.columns.items():
+            if self.method == "additive" and name in STATISTICS:
+                groups[name] = Group(columns, (Standardised(RBF(0.25 / len(columns))),))
+        return build(samples, classes, groups, self.settings)
+
+    def _candidates(self, emd: EMD) -> tuple[Kernel, ...]:
+        match self.method:
+            case "exponential":
+                return (Exponential(emd),)
+            case "shift":
+                return (DiagonalShift(Similarity(emd), self.shift),)
+            case "empirical":
+                return (EmpiricalMap(Similarity(emd)),)
+        return Exponential(emd), Exponential(emd, width=2.0)

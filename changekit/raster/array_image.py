@@ -1,6 +1,7 @@
 """Images in NumPy, dask and xarray objects."""
 
 import copy
+import re
 from collections.abc import Hashable
 from functools import cached_property, partial
 from typing import Any
@@ -78,7 +79,9 @@ def array_images(source: Any, nodata: float | None, name: str) -> list[Image]:
     images: list[Image] = []
     for key, variable in source.items():
         if variable.ndim >= 2 and not str(key).endswith(("_bnds", "_bounds")):
-            named = {"long_name": key} if key != "band_data" and "band" not in variable.dims else {}
+            # rioxarray's own variable names say less than the long_name that it also gives.
+            generic = re.fullmatch(r"band_(data|\d+)", str(key)) or "band" in variable.dims
+            named = {} if generic else {"long_name": key}
             images.append(ArrayImage(variable.assign_attrs(place | named), nodata, name))
     if not images:
         raise InputError(f"{name} has no variable with rows and columns. Give one for each band.")
@@ -127,8 +130,10 @@ def _declared_bands(array: xr.DataArray, dim: Hashable, nodata: float | None) ->
     offsets = each("offsets", "add_offset", default=0.0)
     integer = array.dtype.kind in "iu"
     return tuple(
-        Band(str(name) if name else None, missing_values(fill, nodata), *linear, unit, integer)
-        for name, fill, unit, *linear in zip(
+        Band(
+            str(name) if name else None, missing_values(fill, nodata), scale, offset, unit, integer
+        )
+        for name, fill, unit, scale, offset in zip(
             names, fills, each("units"), map(float, scales), map(float, offsets), strict=True
         )
     )

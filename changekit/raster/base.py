@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import dask.array as da
 import numpy as np
-from dask.delayed import delayed
 
+from changekit.raster.graph import from_windows
 from changekit.raster.grid import Grid, Window
 
 #: Chunk side of the dask arrays made from images.
@@ -79,12 +79,7 @@ class Image(ABC):
         if (lazy := self.lazy) is not None:
             return lazy
         spatial = da.core.normalize_chunks(chunks, self.grid.shape)
-        return da.map_blocks(
-            _read_block,
-            delayed(self, traverse=False),
-            chunks=((self.count,), *spatial),
-            meta=np.empty((0, 0, 0), np.float32),
-        )
+        return from_windows(self.read, spatial, np.float32, layers=self.count)
 
     @abstractmethod
     def _load(self, out: np.ndarray, window: Window) -> None:
@@ -119,8 +114,3 @@ class Selected(View):
 
     def _load(self, out: np.ndarray, window: Window) -> None:
         out[...] = self.source.read(window)[self.indices]
-
-
-def _read_block(image: Image, block_info: dict) -> np.ndarray:
-    _, (top, bottom), (left, right) = block_info[None]["array-location"]
-    return image.read(Window(top, left, bottom, right))

@@ -61,7 +61,7 @@ def _crs(array: xr.DataArray, *, geographic: bool) -> CRS | None:
         if array.rio.crs:
             return array.rio.crs
         for key in ("epsg", "proj:epsg", "proj:code", "spatial_ref"):
-            value = array.coords[key].values if key in array.coords else array.attrs.get(key)
+            value = array.coords[key].values if key in array.coords else array.attrs.get(key, "")
             if np.size(value) == 1 and (code := np.asarray(value).item()):
                 return CRS.from_user_input(code)
     except CRSError as error:

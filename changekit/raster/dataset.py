@@ -18,6 +18,7 @@ from changekit.raster.grid import Grid
 
 _GDAL_OPTIONS = {
     "GDAL_ERROR_ON_LIBJPEG_WARNING": True,  # or the rest of a truncated JPEG reads as grey
+    "GDAL_PNG_WHOLE_IMAGE_OPTIM": False,  # that path does not notice a truncated PNG
     "GDAL_HTTP_CONNECTTIMEOUT": 30,
     "GDAL_HTTP_MAX_RETRY": 2,
     "GDAL_HTTP_RETRY_DELAY": 1,
@@ -27,13 +28,13 @@ _filters_lock = threading.RLock()
 
 
 @contextmanager
-def open_dataset(path: PathLike) -> Iterator[DatasetReader]:
+def open_dataset(path: PathLike, **open_options: str) -> Iterator[DatasetReader]:
     """`rasterio.open` for reading. A failure to open or to read becomes an `InputError`."""
     options = {key: value for key, value in _GDAL_OPTIONS.items() if key not in os.environ}
     with rasterio.Env(**options):
         try:
             with no_georeferencing_warning():
-                dataset = rasterio.open(path)
+                dataset = rasterio.open(path, **open_options)
         except RasterioError as error:
             raise InputError(_cannot_open(os.fspath(path), error)) from error
         with dataset:

@@ -152,7 +152,7 @@ def _registered(pair: Pair, *, correct: bool) -> Pair:
     shift = estimate_shift(pair.sample())
     before, after = pair.before.name, pair.after.name
     if not correct:
-        if shift and shift.length > 1:
+        if shift and shift.exceeds_a_pixel:
             warn(
                 f"{after} is shifted {shift} from {before}, so edges will show as change. "
                 "Pass --coregister to correct it."
@@ -163,5 +163,5 @@ def _registered(pair: Pair, *, correct: bool) -> Pair:
         tell(f"{after} already lines up with {before}.")
     else:
         tell(f"{after} is shifted {shift} from {before}, and is moved back.")
-        return replace(pair, after=translated(pair.after, *shift))
+        return replace(pair, after=translated(pair.after, shift.rows, shift.columns))
     return pair

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice, product
+from typing import TypeVar
 
 import numpy as np
 
@@ -16,7 +17,8 @@ FULL_SAMPLE_BANDS = 32
 #: Places tried for each tile wanted, where much of the scene is empty.
 ATTEMPTS = 8
 
-Tile = tuple[np.ndarray, ...]
+Tile = TypeVar("Tile", bound=tuple[np.ndarray, ...])
+Item = TypeVar("Item")
 
 
 def sample_tiles(
@@ -51,7 +53,7 @@ def _spread(area: Window, tiles: int, size: int) -> Iterator[Window]:
     tops, lefts = _starts(area.top, area.bottom, size), _starts(area.left, area.right, size)
     down = min(len(tops), max(math.isqrt(tiles), tiles // len(lefts)))
     across = min(len(lefts), tiles // down)
-    lattice = list(product(_evenly(tops, down), _evenly(lefts, across)))
+    lattice = list(product(evenly(tops, down), evenly(lefts, across)))
     places = len(tops) * len(lefts)
     drawn = np.random.default_rng(0).choice(places, min(places, ATTEMPTS * tiles), replace=False)
     others = [(tops[place // len(lefts)], lefts[place % len(lefts)]) for place in drawn]
@@ -68,7 +70,9 @@ def _starts(start: int, stop: int, size: int) -> list[int]:
     return [start, *range(first, stop - 2 * size + 1, step), stop - size]
 
 
-def _evenly(items: list[int], count: int) -> list[int]:
+def evenly(items: list[Item], count: int) -> list[Item]:
+    """At most ``count`` of the items, spaced evenly from the first to the last."""
+    count = min(count, len(items))
     if count == 1:
         return [items[len(items) // 2]]
     return [items[round(place)] for place in np.linspace(0, len(items) - 1, count)]

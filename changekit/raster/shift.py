@@ -11,14 +11,16 @@ from typing import NamedTuple
 import numpy as np
 
 from changekit.raster.grid import Window
+from changekit.raster.sampling import evenly
 
 PATCH = 192
 MIN_PATCH = 32
 MAX_PATCHES = 16
 #: A peak counts when it stands this many standard deviations above its surface.
-MIN_PEAK = 7.0
-#: The share of the patches with a peak that must lie within a pixel of the estimate.
-MIN_AGREEMENT = 0.75
+MIN_PEAK = 8.0
+#: The share of the patches with a peak that must lie near the estimate: within a pixel, or
+#: within half its length.
+MIN_AGREEMENT = 0.7
 #: The estimate is rounded to this share of a pixel.
 STEP = 0.05
 
@@ -28,10 +30,16 @@ class Shift(NamedTuple):
 
     rows: float
     columns: float
+    #: Most patches' own shifts lie within this distance of it.
+    spread: float
+
+    @property
+    def exceeds_a_pixel(self) -> bool:
+        return self.length - 2 * self.spread > 1
 
     @property
     def length(self) -> float:
-        return math.hypot(*self)
+        return math.hypot(self.rows, self.columns)
 
     def __str__(self) -> str:
         down, right = "down" if self.rows >= 0 else "up", "right" if self.columns >= 0 else "left"
@@ -41,15 +49,17 @@ class Shift(NamedTuple):
 def estimate_shift(tiles: Sequence[tuple[np.ndarray, ...]]) -> Shift | None:
     """The shift between the sampled (before, after) tiles, or None if it cannot be trusted."""
     patches = [(a, b, window) for a, b in tiles for window in _patches(a)]
-    patches = patches[:: math.ceil(len(patches) / MAX_PATCHES) or 1]
+    patches = evenly(patches, MAX_PATCHES)
     matches = (_match(a[:, *cut], b[:, *cut]) for a, b, cut in patches)
     found = np.array([match for match in matches if match])
     if len(found) < max(min(2, len(patches)), len(patches) / 4, 1):
         return None
     centre = np.median(found, axis=0)
-    if np.mean(np.hypot(*(found - centre).T) <= 1) < MIN_AGREEMENT:
+    distances = np.hypot(*(found - centre).T)
+    if np.mean(distances <= max(1, np.hypot(*centre) / 2)) < MIN_AGREEMENT:
         return None
-    return Shift(*(np.round(centre / STEP) * STEP).tolist())
+    rows, columns = (np.round(centre / STEP) * STEP).tolist()
+    return Shift(rows, columns, float(np.quantile(distances, MIN_AGREEMENT)))
 
 
 def _patches(tile: np.ndarray) -> list[tuple[slice, slice]]:

@@ -46,6 +46,8 @@ class FileImage(Image):
         self.mask_flags = dataset.mask_flag_enums
         #: The band whose zeros mark missing pixels.
         self.alpha: int | None = None
+        # Reading the CRS again would be most of the cost of opening a GeoTIFF.
+        self._options = {"GEOREF_SOURCES": "NONE"} if dataset.driver == "GTiff" else {}
         self._token = uuid.uuid4().hex  # not the path: the file may be rewritten and reopened
 
     def _select(self, indices: list[int]) -> "FileImage":
@@ -56,7 +58,7 @@ class FileImage(Image):
 
     def _load(self, out: np.ndarray, window: Window) -> None:
         with ExitStack() as stack:
-            dataset = cache(lambda: stack.enter_context(open_dataset(self.path)))
+            dataset = cache(lambda: stack.enter_context(open_dataset(self.path, **self._options)))
             try:
                 self._load_from(dataset, out, window)
             except RasterioError as error:

@@ -8,10 +8,12 @@ from functools import cached_property, partial
 
 import dask.array as da
 import numpy as np
+import rasterio
 from affine import Affine
 from dask.delayed import delayed
 from rasterio.crs import CRS
 from rasterio.enums import Resampling
+from rasterio.io import DatasetWriter
 from rasterio.warp import reproject
 
 from changekit.errors import InputError
@@ -67,10 +69,11 @@ def placement(
 def translated(image: Image, rows: float, columns: float) -> Image:
     """The image with each pixel taken from this far down and to the right."""
     grid = image.grid
-    sampled = replace(grid, transform=_moved(grid.transform, rows, columns))
-    if offset := align.whole_pixel_offset(grid, sampled):
+    plane = Grid(grid.shape, Affine.scale(2, -2))  # GDAL would take the identity for no transform
+    sampled = replace(plane, transform=_moved(plane.transform, rows, columns))
+    if offset := align.whole_pixel_offset(plane, sampled):
         return Cropped(image, grid, offset)
-    return Warped(image, grid, Method(grid, sampled, Resampling.bilinear, 1.0))
+    return Warped(image, grid, Method(plane, sampled, Resampling.bilinear, 1.0))
 
 
 class Cropped(View):
@@ -118,26 +121,32 @@ class Method:
         return align.bounding_window(corners).grow(margin).clip(self.source.window)
 
     def warp(self, values: np.ndarray, window: Window, tile: Window) -> np.ndarray:
-        out = np.full((len(values), *tile.shape), np.nan, np.float32)
         if np.isnan(values).all():
-            return out
-        # Within one CRS only the transforms matter, but GDAL insists on having a CRS.
-        known = self.source.crs and self.target.crs
-        with no_georeferencing_warning():
+            return np.full((len(values), *tile.shape), np.nan, np.float32)
+        with (
+            self._in_memory(self.source, window, len(values)) as source,
+            self._in_memory(self.target, tile, len(values)) as target,
+        ):
+            source.write(values)
             reproject(
-                values,
-                out,
-                src_transform=_moved(self.source.transform, window.top, window.left),
-                dst_transform=_moved(self.target.transform, tile.top, tile.left),
-                src_crs=self.source.crs if known else CRS.from_epsg(3857),
-                dst_crs=self.target.crs if known else CRS.from_epsg(3857),
-                src_nodata=np.nan,
-                dst_nodata=np.nan,
+                rasterio.band(source, list(source.indexes)),
+                rasterio.band(target, list(target.indexes)),
                 resampling=self.resampling,
                 XSCALE=1,  # or GDAL widens its kernel by a guess that differs between tiles
                 YSCALE=1,
             )
-        return out
+            return target.read()
+
+    def _in_memory(self, grid: Grid, window: Window, count: int) -> DatasetWriter:
+        """Given plain arrays, `reproject` changes the warning filters, which threads share."""
+        # Within one CRS only the transforms matter, but GDAL insists on having a CRS.
+        crs = grid.crs if self.source.crs and self.target.crs else CRS.from_epsg(3857)
+        transform = _moved(grid.transform, window.top, window.left)
+        height, width = window.shape
+        with no_georeferencing_warning():
+            return rasterio.open(
+                "tile", "w+", "MEM", width, height, count, crs, transform, "float32", np.nan
+            )
 
 
 class Warped(View):

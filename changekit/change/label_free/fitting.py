@@ -1,7 +1,5 @@
 """Choose the measure that suits a pair, and fit it."""
 
-import numpy as np
-
 from changekit import feedback
 from changekit.change.label_free.change_vector import fit_change_vector
 from changekit.change.label_free.diagnosis import diagnose
@@ -24,7 +22,7 @@ def fit_label_free(pair: Pair, seed: int = 0) -> LabelFreeModel:
             f"compared without labels. {ASK_FOR_LABELS}, or choose shared bands with --bands."
         )
     tiles = pair.sample()
-    if all(np.isnan(before[0]).all() for before, _ in tiles):
+    if not tiles:
         raise InputError(
             f"{names} have no pixel that is valid at both dates: all is nodata or masked. "
             "Check --nodata and --mask."

@@ -1,6 +1,7 @@
 """The measure for radar, whose noise and change are both multiplicative."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
@@ -17,7 +18,7 @@ LEAST_RATIO = 0.3  # as a natural logarithm: 2.6 dB of amplitude
 FALSE_SHARE = 0.3  # of the pixels above the cut that heavy-tailed noise may explain
 TAIL_FREEDOM = 10  # real ground has heavier tails than a normal distribution
 SURE = 1e-6  # a strength that normal noise reaches this rarely is change, however little there is
-WORTH_BLURRING = 1.5  # more smoothing costs detail, so it has to find this many times the change
+WORTH_BLURRING = 1.3  # more smoothing costs detail, so it has to find this many times the change
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +68,13 @@ class LogRatio:
         return level
 
 
+class _Fit(NamedTuple):
+    measure: LogRatio
+    cut: float
+    clear: bool  # whether the change, rather than the noise, decided the cut
+    found: float  # the summed strength above the cut: an area would grow by blurring alone
+
+
 def fit_log_ratio(sample: Sample, speckled: bool) -> tuple[LogRatio, float]:
     """The measure and its cut, with as little smoothing as the speckle allows."""
     before, after = np.maximum(sample.blurred(CONTEXT_SIGMA), 0)
@@ -82,8 +90,10 @@ def fit_log_ratio(sample: Sample, speckled: bool) -> tuple[LogRatio, float]:
         least = float(np.clip(spread, LEAST_RATIO / 10, LEAST_RATIO))
 
     fits = [_fit_cut(replace(measure, sigma=sigma), sample, steady, least) for sigma in SIGMAS]
-    most = max(found for *_, found in fits)
-    return next((fitted, cut) for fitted, cut, found in fits if found * WORTH_BLURRING >= most)
+    most = max(fits, key=lambda fit: fit.found)
+    good = (fit for fit in fits if fit.clear and fit.found * WORTH_BLURRING >= most.found)
+    chosen = next(good, most)
+    return chosen.measure, chosen.cut
 
 
 def ratio_gain(before: np.ndarray, after: np.ndarray) -> float:
@@ -108,10 +118,8 @@ def _bright_at_both_dates(before: np.ndarray, after: np.ndarray) -> np.ndarray:
     return darker >= 0.7 * darker.mean()
 
 
-def _fit_cut(
-    measure: LogRatio, sample: Sample, steady: np.ndarray, least: float
-) -> tuple[LogRatio, float, int]:
-    """Centre the measure and place its cut. Also gives the number of pixels above the cut."""
+def _fit_cut(measure: LogRatio, sample: Sample, steady: np.ndarray, least: float) -> _Fit:
+    """Centre the measure and place its cut."""
     ratios = sample.evaluate(measure.ratios, measure.halo)
     centre, deviation = np.transpose([bulk(band[steady]) for band in ratios])
     ratios -= centre[:, None]
@@ -122,7 +130,8 @@ def _fit_cut(
         freedom = _independent_bands(ratios[:, steady & (strength <= 3 * noise)])
         floor = max(least, noise * _noise_limit(strength / noise, freedom))
     cut = midway_cut(strength, float(floor))
-    return replace(measure, centre=centre.astype(np.float32)), cut, int(np.sum(strength > cut))
+    centred = replace(measure, centre=centre.astype(np.float32))
+    return _Fit(centred, cut, cut > floor, strength[strength > cut].sum())
 
 
 def _independent_bands(noise: np.ndarray) -> float:

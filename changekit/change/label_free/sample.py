@@ -32,7 +32,7 @@ class Sample:
             parts.append(function(*blocks)[..., rows, columns])
         return np.concatenate(parts, axis=-1, dtype=np.float64)
 
-    def blurred(self, sigma: float, bands: slice = slice(None)) -> np.ndarray:
+    def blurred(self, sigma: float, bands: slice | np.ndarray = slice(None)) -> np.ndarray:
         """Gaussian means of both dates, (date, band, pixel)."""
 
         def means(*dates: np.ndarray) -> np.ndarray:

@@ -1,5 +1,92 @@
-"""Turn two images of one place into a change map."""
+"""Turn two images of one place into a change map.
 
+The names below, ``changekit.kernels``, ``changekit.scenes``, ``changekit.features`` and
+``changekit.demo`` are public. Each is imported on first use, so that commands start quickly.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from changekit import accessor as _accessor  # noqa: F401 (importing it registers it)
+from changekit.errors import (
+    ChangekitError,
+    ChangekitWarning,
+    InputError,
+    ModelError,
+    OutputError,
+    SolverError,
+)
 from changekit.version import __version__
 
-__all__ = ["__version__"]
+if TYPE_CHECKING:
+    from changekit.assessment import assess, draw_sample
+    from changekit.change.detector import ChangeDetector
+    from changekit.change.feature_stack import compute_features
+    from changekit.change.polygons import polygons
+    from changekit.change.sieve import sieve
+    from changekit.labelling import suggest
+    from changekit.parallel import workers
+    from changekit.raster.arrays import open_raster
+    from changekit.raster.pair import open_pair
+    from changekit.raster.write import write_raster
+    from changekit.scenes.classifier import EMDClassifier
+    from changekit.storage import load_model, save_model
+    from changekit.svm.estimator import AdditiveKernelSVC
+    from changekit.workflow import detect
+
+_HOMES = {
+    "AdditiveKernelSVC": "svm.estimator",
+    "ChangeDetector": "change.detector",
+    "EMDClassifier": "scenes.classifier",
+    "assess": "assessment",
+    "compute_features": "change.feature_stack",
+    "detect": "workflow",
+    "draw_sample": "assessment",
+    "load_model": "storage",
+    "open_pair": "raster.pair",
+    "open_raster": "raster.arrays",
+    "polygons": "change.polygons",
+    "save_model": "storage",
+    "sieve": "change.sieve",
+    "suggest": "labelling",
+    "workers": "parallel",
+    "write_raster": "raster.write",
+}
+
+__all__ = [
+    "AdditiveKernelSVC",
+    "ChangeDetector",
+    "ChangekitError",
+    "ChangekitWarning",
+    "EMDClassifier",
+    "InputError",
+    "ModelError",
+    "OutputError",
+    "SolverError",
+    "__version__",
+    "assess",
+    "compute_features",
+    "detect",
+    "draw_sample",
+    "load_model",
+    "open_pair",
+    "open_raster",
+    "polygons",
+    "save_model",
+    "sieve",
+    "suggest",
+    "workers",
+    "write_raster",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("demo", "features", "kernels", "scenes"):
+        return importlib.import_module(f"{__name__}.{name}")
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

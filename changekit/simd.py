@@ -10,16 +10,30 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
+from changekit.jit import compiled
+
 WIDTH = 64
 Typed = tuple[Any, Callable]  # what an intrinsic returns: its signature and its code generator
 
-# A minimax fit of 2^f on [-1/2, 1/2], highest power first; relative error under 2e-7.
-_EXP2 = (1.326472637e-3, 9.671512991e-3, 5.550733581e-2, 2.402224243e-1, 6.931469440e-1, 1.0)
+# Minimax polynomials, highest power first: 2^f on [−1/2, 1/2], and ln(1 + m) on [√½ − 1, √2 − 1].
+_EXP2 = (0.00132647269, 0.00967151266, 0.0555073374, 0.240222421, 0.693146978, 1.0)
+_LOG1P = (
+    0.118274719,
+    -0.189019774,
+    0.206046744,
+    -0.248813398,
+    0.333032982,
+    -0.500019651,
+    1.00000325,
+    0.0,
+)
+_INTEGERS = ir.VectorType(ir.IntType(32), WIDTH)
 
 
 class Lanes(types.Type):
@@ -108,21 +122,74 @@ def exp2(typing: Any, x: Any) -> Typed:
     return _lanewise(_emit_exp2, x)
 
 
-def _emit_exp2(builder: Any, x: Any) -> Any:
-    def constant(value: float) -> Any:
-        return ir.Constant(x.type, [value] * WIDTH)
+@intrinsic
+def log(typing: Any, x: Any) -> Typed:
+    """ln x for normal, positive float32, to within about 3e-7 and rounding. NaN stays NaN."""
+    return _lanewise(_emit_log, x)
 
-    integers = ir.VectorType(ir.IntType(32), WIDTH)
-    floor = constant(-60.0)  # far from subnormal numbers, which are slow
+
+@intrinsic
+def sqrt(typing: Any, x: Any) -> Typed:
+    return _lanewise(lambda builder, value: _call(builder, "llvm.sqrt", value), x)
+
+
+@intrinsic
+def copysign(typing: Any, size: Any, sign: Any) -> Typed:
+    return _lanewise(lambda builder, *values: _call(builder, "llvm.copysign", *values), size, sign)
+
+
+@intrinsic
+def at_least(typing: Any, x: Any, floor: Any) -> Typed:
+    """NaN stays NaN."""
+    return _lanewise(
+        lambda b, x, floor: b.select(b.fcmp_ordered("<", x, floor), floor, x), x, floor
+    )
+
+
+@intrinsic
+def at_most(typing: Any, x: Any, top: Any) -> Typed:
+    """NaN stays NaN."""
+    return _lanewise(lambda b, x, top: b.select(b.fcmp_ordered(">", x, top), top, x), x, top)
+
+
+@intrinsic
+def zero_at_gaps(typing: Any, x: Any, marker: Any) -> Typed:
+    """``x``, but zero where ``marker`` is NaN."""
+    return _lanewise(
+        lambda b, x, m: b.select(b.fcmp_ordered("==", m, m), x, x.type(None)), x, marker
+    )
+
+
+def _constant(like: Any, value: float) -> Any:
+    return like.type([value] * WIDTH)
+
+
+def _polynomial(builder: Any, x: Any, coefficients: tuple[float, ...]) -> Any:
+    value = _constant(x, coefficients[0])
+    for coefficient in coefficients[1:]:
+        value = _call(builder, "llvm.fmuladd", value, x, _constant(x, coefficient))
+    return value
+
+
+def _emit_exp2(builder: Any, x: Any) -> Any:
+    floor = _constant(x, -60.0)  # far from subnormal numbers, which are slow
     x = builder.select(builder.fcmp_ordered(">", x, floor), x, floor)
-    rounder = constant(math.ldexp(1.5, 23))  # adding it leaves the nearest integer in the low bits
+    rounder = _constant(x, 1.5 * 2**23)  # adding it leaves the nearest integer in the low bits
     shifted = builder.fadd(x, rounder)
-    fraction = builder.fsub(x, builder.fsub(shifted, rounder))
-    power = constant(_EXP2[0])
-    for coefficient in _EXP2[1:]:
-        power = _call(builder, "llvm.fmuladd", power, fraction, constant(coefficient))
-    exponent = builder.shl(builder.bitcast(shifted, integers), integers([23] * WIDTH))
-    return builder.bitcast(builder.add(builder.bitcast(power, integers), exponent), x.type)
+    power = _polynomial(builder, builder.fsub(x, builder.fsub(shifted, rounder)), _EXP2)
+    exponent = builder.shl(builder.bitcast(shifted, _INTEGERS), _INTEGERS([23] * WIDTH))
+    return builder.bitcast(builder.add(builder.bitcast(power, _INTEGERS), exponent), x.type)
+
+
+def _emit_log(builder: Any, x: Any) -> Any:
+    bits, places = builder.bitcast(x, _INTEGERS), _INTEGERS([23] * WIDTH)
+    lowest = builder.bitcast(_constant(x, math.sqrt(0.5)), _INTEGERS)
+    exponent = builder.ashr(builder.sub(bits, lowest), places)
+    mantissa = builder.bitcast(builder.sub(bits, builder.shl(exponent, places)), x.type)
+    rest = _polynomial(builder, builder.fsub(mantissa, _constant(x, 1.0)), _LOG1P)
+    whole = builder.sitofp(exponent, x.type)
+    value = _call(builder, "llvm.fmuladd", whole, _constant(x, math.log(2)), rest)
+    return builder.fadd(value, builder.fsub(x, x))
 
 
 def _define(operation: Callable, instruction: str) -> None:
@@ -141,3 +208,18 @@ def _define(operation: Callable, instruction: str) -> None:
 _define(operator.add, "fadd")
 _define(operator.sub, "fsub")
 _define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")
+
+
+@compiled
+def aligned(rows: int, columns: int, like: np.ndarray) -> np.ndarray:
+    """An empty array that starts on a cache line, where loads of lanes are twice as fast."""
+    memory = np.empty(rows * columns + WIDTH, like.dtype)
+    start = (-np.intp(memory.ctypes.data) % 64) // memory.itemsize
+    return memory[start : start + rows * columns].reshape(rows, columns)
+
+
+@compiled
+def whole_lanes(length: int) -> int:
+    """``length`` rounded up to a multiple of the width."""
+    return -(-length // WIDTH) * WIDTH

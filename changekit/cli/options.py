@@ -1,6 +1,7 @@
 """Options that several commands share, each defined once."""
 
 from collections.abc import Callable
+from typing import Any
 
 import click
 
@@ -45,4 +46,38 @@ label_classes = several(
         "--label-field", metavar="FIELD", help="The field or column that holds the class."
     ),
     click.option("--unchanged", metavar="NAME", help="The class that means no change."),
+)
+reading = several(
+    click.option("--bands", metavar="LIST", help="Bands to use, as in 1,2,3 or red,nir."),
+    click.option(
+        "--mask",
+        metavar="FILE",
+        multiple=True,
+        help="Pixels to leave out: Landsat QA, Sentinel-2 SCL, or non-zero. May be repeated.",
+    ),
+    click.option("--nodata", metavar="VALUE", help="The value that marks missing pixels."),
+    click.option(
+        "--units",
+        type=click.Choice(["linear", "db"], case_sensitive=False),
+        help="Whether the values are decibels. By default it is told from the data.",
+    ),
+    click.option("--coregister", is_flag=True, help="Move AFTER to line up with BEFORE."),
+)
+chunk_size = click.option(
+    "--chunk-size",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Side of the blocks, in pixels. It never changes the result.",
+)
+
+
+def given(options: dict[str, Any]) -> dict[str, Any]:
+    """The options that the user set, so that every default is the API's."""
+    return {k: v for k, v in options.items() if v is not None and v is not False and v != ()}
+
+
+criterion = click.option(
+    "--criterion",
+    type=click.Choice(["loo", "misclassified", "kcost", "ktcost", "ktcost-log", "cv"]),
+    help="How each group's kernel is chosen.",
 )

@@ -22,6 +22,13 @@ _TILE_HEIGHT, _TILE_WIDTH = 64, 256
 _LARGEST = float(np.finfo(np.float32).max)
 
 
+def check_window(window: int) -> None:
+    if not (isinstance(window, Integral) and 3 <= window <= MAX_WINDOW and window % 2):
+        raise InputError(
+            f"The window cannot be {window!r}. Give an odd number from 3 to {MAX_WINDOW}."
+        )
+
+
 @dataclass(frozen=True)
 class WindowFeatures:
     """Named features over a square window, for each band. Make one with :meth:`fit`.
@@ -37,11 +44,7 @@ class WindowFeatures:
     edges: tuple[tuple[float, ...], ...]
 
     def __post_init__(self) -> None:
-        window = self.window
-        if not (isinstance(window, Integral) and 3 <= window <= MAX_WINDOW and window % 2):
-            raise InputError(
-                f"The window cannot be {window!r}. Give an odd number from 3 to {MAX_WINDOW}."
-            )
+        check_window(self.window)
         if not self._entries:
             raise InputError("No feature was named. Name at least one.")
         count = len(self.bands)

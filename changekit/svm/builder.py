@@ -51,6 +51,10 @@ class Term:
     weight: float
     kernel: Kernel
 
+    @property
+    def weighted(self) -> Kernel:
+        return self.kernel if self.weight == 1 else self.weight * self.kernel
+
 
 @dataclass(frozen=True)
 class Choice:
@@ -62,7 +66,7 @@ class Choice:
 
     @property
     def kernel(self) -> Kernel:
-        return Sum.of(*(t.kernel if t.weight == 1 else t.weight * t.kernel for t in self.terms))
+        return Sum.of(*(term.weighted for term in self.terms))
 
     @property
     def weights(self) -> dict[str, float]:

@@ -16,7 +16,7 @@ import numpy as np
 from changekit.errors import InputError
 from changekit.jit import compiled
 from changekit.kernels.algebra import Kernel
-from changekit.simd import WIDTH, exp2, load, multiply_add, store, zeros
+from changekit.simd import WIDTH, aligned, exp2, load, multiply_add, store, zeros
 from changekit.svm.expansion import Gaussian, Power, expand
 
 _FLOAT32_ERROR = 2.0**-21
@@ -128,10 +128,9 @@ def _pack_gaussians(
 
 @compiled
 def _scratch(rows: int, like: np.ndarray) -> np.ndarray:
-    """Zeroed rows of lanes that start on a cache line, where loads are twice as fast."""
-    memory = np.zeros((rows + 1) * WIDTH, like.dtype)
-    start = (-np.intp(memory.ctypes.data) % 64) // memory.itemsize
-    return memory[start : start + rows * WIDTH].reshape(rows, WIDTH)
+    scratch = aligned(rows, WIDTH, like)
+    scratch[:] = 0
+    return scratch
 
 
 @compiled
@@ -172,8 +171,9 @@ def _add_gaussians(features: np.ndarray, plan: _Gaussians, decisions: np.ndarray
                     entry += 1
                 value = multiply_add(exp2(exponent), weights[term], value)
             for pair in range(len(totals)):
-                total = multiply_add(value, coefficients[vector, pair], load(totals, pair * WIDTH))
-                store(totals, pair * WIDTH, total)
+                share, at = coefficients[vector, pair], pair * WIDTH
+                if share:
+                    store(totals, at, multiply_add(value, share, load(totals, at)))
         _hand_over(totals, decisions, start, count)
 
 
@@ -195,6 +195,7 @@ def _add_polynomial(features: np.ndarray, plan: _Polynomial, decisions: np.ndarr
             for _ in range(degree - 1):
                 value = value * base
             for pair in range(len(totals)):
-                total = multiply_add(value, coefficients[vector, pair], load(totals, pair * WIDTH))
-                store(totals, pair * WIDTH, total)
+                share, at = coefficients[vector, pair], pair * WIDTH
+                if share:
+                    store(totals, at, multiply_add(value, share, load(totals, at)))
         _hand_over(totals, decisions, start, count)

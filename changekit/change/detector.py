@@ -1,0 +1,153 @@
+"""The estimator that fits and applies change models."""
+
+from typing import Any, Self, Unpack
+
+import xarray as xr
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from changekit.change.calibration import Calibration
+from changekit.change.label_free import fit_label_free
+from changekit.change.mapping import map_change
+from changekit.change.model import ChangeModel
+from changekit.change.recipes import RECIPES
+from changekit.change.training import TRAINING_PIXELS, fit_supervised
+from changekit.errors import InputError
+from changekit.features.stack import check_window
+from changekit.feedback import tell
+from changekit.kernels import Kernel
+from changekit.parallel import single_threaded_libraries
+from changekit.raster.labels import read_labels
+from changekit.raster.pair import Reading, open_pair
+from changekit.svm.builder import Settings
+from changekit.svm.selection import TIMED_CRITERIA, Trial
+
+
+class ChangeDetector(BaseEstimator):
+    """Learns what change looks like between two images, with labels or without, and maps it.
+
+    Images are paths, URLs, DataArrays, Datasets or NumPy arrays. A pair from ``open_pair`` may
+    stand for both dates. The keywords ``bands``, ``mask``, ``nodata``, ``units`` and
+    ``coregister`` say how to read them, as on the command line.
+
+    Args:
+        recipe: ``default``, or ``paper`` for the features and kernels of Habib et al.
+        criterion: How each group's kernel is chosen; see ``AdditiveKernelSVC``.
+        window: The side of the local window, an odd number of pixels.
+        seed: Seed of all sampling.
+    """
+
+    def __init__(
+        self, recipe: str = "default", criterion: str = "kcost", window: int = 7, seed: int = 0
+    ) -> None:
+        self.recipe = recipe
+        self.criterion = criterion
+        self.window = window
+        self.seed = seed
+
+    def fit(
+        self,
+        before: Any,
+        after: Any = None,
+        labels: Any = None,
+        *,
+        label_field: str | None = None,
+        unchanged: str | int | None = None,
+        **reading: Unpack[Reading],
+    ) -> Self:
+        """Train on ``labels``: a raster, an array, points or polygons, or a list of those.
+
+        With no labels, fit the label-free method that suits the images. ``label_field`` names the
+        field that holds the class, and ``unchanged`` the class that means no change.
+        """
+        settings = self._settings(labelled=labels is not None)
+        pair = open_pair(before, after, **reading)
+        # Threaded BLAS sums in another order, and the model would depend on the number of cores.
+        with single_threaded_libraries():
+            if labels is None:
+                bands = pair.before.band_names, pair.after.band_names
+                model = ChangeModel(fit_label_free(pair, self.seed), Calibration(), *bands)
+            else:
+                pixels = read_labels(
+                    labels,
+                    pair.grid,
+                    field=label_field,
+                    unchanged=unchanged,
+                    seed=self.seed,
+                    limit=TRAINING_PIXELS,
+                )
+                recipe = RECIPES[self.recipe]
+                model = fit_supervised(pair, pixels, self.recipe, recipe, settings, self.window)
+        tell(f"Method: {model.method}.")
+        if self.criterion in TIMED_CRITERIA:
+            tell(f"{self.criterion} counts CPU time, so its choice can vary from run to run.")
+        if model.training:
+            tell(str(model.training.estimate))
+        self.model_ = model
+        return self
+
+    def predict(
+        self,
+        before: Any,
+        after: Any = None,
+        *,
+        threshold: float | None = None,
+        exact: bool = False,
+        chunk_size: int | None = None,
+        **reading: Unpack[Reading],
+    ) -> xr.DataArray:
+        """The lazy uint8 map on BEFORE's grid: 0 unchanged, 1 to 254 change, 255 nodata.
+
+        Args:
+            before: The earlier image.
+            after: The later image.
+            threshold: The score, between 0 and 1, from which a pixel counts as changed.
+            exact: Give every pixel of a large scene to the SVM, with no quick first stage.
+            chunk_size: The side of the blocks. It never changes the result.
+        """
+        model, pair = self._model(), open_pair(before, after, **reading)
+        return map_change(model, pair, threshold=threshold, exact=exact, chunk_size=chunk_size)[0]
+
+    def predict_score(
+        self,
+        before: Any,
+        after: Any = None,
+        *,
+        chunk_size: int | None = None,
+        **reading: Unpack[Reading],
+    ) -> xr.DataArray:
+        """The lazy evidence for change, from 0 to 1. With labels it is a calibrated probability."""
+        model, pair = self._model(), open_pair(before, after, **reading)
+        score = map_change(model, pair, with_score=True, chunk_size=chunk_size)[1]
+        assert score is not None
+        return score
+
+    @property
+    def class_names_(self) -> dict[int, str]:
+        """The name of each value of the map."""
+        return self._model().class_names
+
+    @property
+    def kernel_(self) -> Kernel | None:
+        """The additive kernel, or None for a label-free model."""
+        return choice.kernel if (choice := self._model().choice) else None
+
+    @property
+    def selection_(self) -> tuple[Trial, ...]:
+        """The selection table, as in ``AdditiveKernelSVC``. It is empty for a label-free model."""
+        return choice.selection if (choice := self._model().choice) else ()
+
+    def _model(self) -> ChangeModel:
+        check_is_fitted(self, "model_")
+        return self.model_
+
+    def _settings(self, *, labelled: bool) -> Settings:
+        if self.recipe not in RECIPES:
+            raise InputError(f"There is no recipe {self.recipe!r}. Use {' or '.join(RECIPES)}.")
+        check_window(self.window)
+        defaults = ChangeDetector(seed=self.seed).get_params()
+        given = [name for name, value in self.get_params().items() if value != defaults[name]]
+        if given and not labelled:
+            raise InputError(f"--{given[0]} applies to training. Give --labels, or leave it out.")
+        recipe = RECIPES[self.recipe]
+        return Settings(self.criterion, recipe.C, recipe.weighting, seed=self.seed)

@@ -1,0 +1,111 @@
+"""A cheap first stage that settles the pixels far from the boundary, so the SVM sees only the rest.
+
+It is a quadratic in each feature, fitted to the SVM's own answers on the sample of the scene being
+mapped. It settles a pixel only where the sample and the support vectors show it to be right, and
+never one that is stranger than almost all of the sample.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from changekit.change.calibration import fit_logistic
+from changekit.change.classifier import PixelClassifier
+from changekit.change.pixels import scene_features, tiles_of, with_halo
+from changekit.jit import compiled
+from changekit.raster.pair import Pair
+from changekit.simd import WIDTH, aligned, load, multiply_add, store, whole_lanes, zeros
+
+UNCHANGED, CHANGED, UNSURE, NO_DATA = 0, 1, 2, 255
+
+_FIT_PIXELS = 40_000
+_FAMILIAR = 0.999  # the share of the sample that is near enough to its centre to be settled
+_SAFETY = 0.1  # the band left to the SVM is widened on each side by this share of its width
+
+
+@dataclass(frozen=True, eq=False)
+class Screen:
+    """Σ (linear·z + square·z²) of z = gain·x + offset, the rows of ``terms``, against two bounds."""
+
+    terms: np.ndarray
+    low: float = -math.inf
+    high: float = math.inf
+    radius: float = 0.0
+
+    @classmethod
+    def fit(cls, pair: Pair, classifier: PixelClassifier, cut: float) -> "Screen":
+        scaling = classifier.scaling
+        vectors = (classifier.machine.vectors * scaling.spread + scaling.centre).astype(np.float32)
+        rows = np.concatenate([scene_features(pair, classifier.features, _FIT_PIXELS, 0), vectors])
+        evidence = classifier.judge(rows.T)[0] - cut
+        # Those near the boundary decide its shape, so only a few of the others are needed.
+        kept = (np.abs(evidence) < 1) | (np.arange(len(rows)) % 8 == 0)
+        z = scaling(rows[kept]).T.clip(-10, 10)
+        beta = fit_logistic(np.vstack([z, z * z]), evidence[kept] >= 0, np.ones(kept.sum()), 1, 8)
+        terms = [1 / scaling.spread, -scaling.centre / scaling.spread, *np.split(beta[1:], 2)]
+        screen = cls(np.ascontiguousarray(np.transpose(terms), np.float32))
+        return screen._bounded(pair, classifier, cut, vectors.T, -beta[0])
+
+    def __call__(self, columns: np.ndarray) -> np.ndarray:
+        """The verdict on each pixel of the features, (column, pixel)."""
+        return _sort(*self._measure(columns), self.low, self.high, self.radius)
+
+    def _measure(self, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if len(columns) != len(self.terms):
+            raise ValueError(f"expected {len(self.terms)} columns, got {len(columns)}")
+        count = columns.shape[1]
+        if count % WIDTH:
+            columns = np.pad(columns, ((0, 0), (0, whole_lanes(count) - count)))
+        values, radii = _measure(np.ascontiguousarray(columns, np.float32), self.terms)
+        return values[:count], radii[:count]
+
+    def _bounded(
+        self,
+        pair: Pair,
+        classifier: PixelClassifier,
+        cut: float,
+        vectors: np.ndarray,
+        middle: float,
+    ) -> "Screen":
+        measured = [(*self._measure(vectors), classifier.judge(vectors)[0] >= cut)]
+        for tile in pair.sample():
+            for _, *dates in tiles_of(*with_halo(tile, classifier.halo), classifier.halo):
+                columns = classifier.features(*dates).reshape(len(self.terms), -1)
+                columns = columns.compress(~np.isnan(columns[0]), axis=1)
+                measured.append((*self._measure(columns), classifier.judge(columns)[0] >= cut))
+        values, radii, changed = map(np.concatenate, zip(*measured, strict=True))
+        radius = float(np.quantile(radii, _FAMILIAR))
+        low = float(values[changed & (radii <= radius)].min(initial=middle))
+        high = float(values[~changed & (radii <= radius)].max(initial=middle))
+        low, high = low - _SAFETY * (high - low), high + _SAFETY * (high - low)
+        several_kinds = len(classifier.codes) > 2  # only the SVM can tell which
+        return replace(self, low=low, high=math.inf if several_kinds else high, radius=radius)
+
+
+@compiled
+def _measure(columns: np.ndarray, terms: np.ndarray) -> np.ndarray:
+    """The quadratic, and the squared distance from the centre."""
+    count = columns.shape[1]
+    out = aligned(2, count, columns)
+    for at in range(0, count, WIDTH):
+        value, radius = zeros(columns), zeros(columns)
+        for row in range(len(terms)):
+            z = multiply_add(load(columns, row * count + at), terms[row, 0], terms[row, 1])
+            value = multiply_add(multiply_add(z, terms[row, 3], terms[row, 2]), z, value)
+            radius = multiply_add(z, z, radius)
+        store(out, at, value)
+        store(out, count + at, radius)
+    return out
+
+
+@compiled
+def _sort(
+    values: np.ndarray, radii: np.ndarray, low: float, high: float, radius: float
+) -> np.ndarray:
+    verdicts = np.empty(len(values), np.uint8)
+    for at in range(len(values)):
+        verdict = UNCHANGED if values[at] < low else CHANGED if values[at] > high else UNSURE
+        verdict = verdict if radii[at] <= radius else UNSURE
+        verdicts[at] = NO_DATA if np.isnan(radii[at]) else verdict
+    return verdicts

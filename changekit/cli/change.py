@@ -1,0 +1,155 @@
+"""The commands that take two dates: detect, train, suggest and features."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import changekit
+from changekit.cli import options
+
+if TYPE_CHECKING:
+    from changekit.workflow import Detection
+
+dates = options.several(click.argument("before"), click.argument("after"))
+model = click.option("--model", metavar="FILE", help="A model made by 'changekit train'.")
+window = click.option("--window", type=int, metavar="N", help="Side of the local window (7).")
+training = options.several(
+    click.option(
+        "--recipe",
+        type=click.Choice(["default", "paper"]),
+        help="Our features and kernels (default), or those of Habib et al.",
+    ),
+    options.criterion,
+    window,
+    options.seed,
+)
+
+
+def labels(*, required: bool = False) -> options.Decorator:
+    files = click.option(
+        "--labels",
+        metavar="FILE",
+        multiple=True,
+        required=required,
+        help="A raster, or points or polygons, with classes. May be repeated.",
+    )
+    return options.several(files, options.label_classes)
+
+
+@click.command()
+@dates
+@options.output("MAP", "The GeoTIFF to write.")
+@labels()
+@model
+@training
+@options.reading
+@click.option("--score", metavar="FILE", help="Also write the evidence for change, from 0 to 1.")
+@click.option("--threshold", type=float, metavar="SCORE", help="Count change from this score up.")
+@click.option("--min-area", type=float, metavar="HECTARES", help="Drop smaller patches of change.")
+@click.option("--min-pixels", type=int, metavar="N", help="The same, in pixels.")
+@click.option("--report", metavar="PAGE.html", help="Also write a report that works offline.")
+@click.option("--quicklook", metavar="FILE.png", help="Also write a picture.")
+@click.option("--exact", is_flag=True, help="On a large scene, skip the quick first stage.")
+@options.chunk_size
+@options.workers
+@options.scheduler
+def detect(workers: int | None, scheduler: str | None, model: str | None, **settings: Any) -> None:
+    """Map the change from BEFORE to AFTER, with labels, with a model, or with neither.
+
+    \b
+    Examples:
+      changekit detect before.tif after.tif -o change.tif
+      changekit detect before.tif after.tif --labels labels.gpkg -o change.tif \\
+          --min-area 0.5 --report change.html
+      changekit detect before.tif after.tif --model flood.ckm -o change.tif
+    """
+    from changekit.workflow import new_detector
+
+    given = options.given(settings)
+    detector = new_detector(model, given)
+    with changekit.workers(workers, scheduler=scheduler):
+        print_areas(changekit.detect(model=detector, **given))
+
+
+@click.command()
+@dates
+@options.output("MODEL", "The model file to write.")
+@labels(required=True)
+@training
+@options.reading
+@options.workers
+def train(output: str, overwrite: bool, workers: int | None, **settings: Any) -> None:
+    """Train a model on labels, to apply to this pair or to others.
+
+    \b
+    Examples:
+      changekit train before.tif after.tif --labels labels.gpkg -o flood.ckm
+      changekit train before.tif after.tif --labels labels.tif --recipe paper -o paper.ckm
+    """
+    from changekit.workflow import train as train_and_save
+
+    with changekit.workers(workers):
+        train_and_save(output=output, overwrite=overwrite, **options.given(settings))
+    click.echo(f"Wrote {output}")
+
+
+@click.command()
+@dates
+@options.output("POINTS", "The GeoPackage, GeoJSON or CSV file to write.")
+@click.option("-n", type=int, metavar="N", help="How many points (30).")
+@labels()
+@model
+@options.seed
+@options.reading
+def suggest(**settings: Any) -> None:
+    """Write the points most worth labelling next, with a class field to fill in.
+
+    \b
+    Examples:
+      changekit suggest before.tif after.tif -n 60 -o round1.gpkg
+      changekit suggest before.tif after.tif --labels round1.gpkg -o round2.gpkg
+      changekit detect before.tif after.tif --labels round1.gpkg --labels round2.gpkg -o map.tif
+    """
+    count = changekit.suggest(**options.given(settings))
+    click.echo(f"Wrote {count} points to {settings['output']}. Fill in their 'class' field.")
+
+
+@click.command()
+@dates
+@options.output("STACK", "The GeoTIFF to write.")
+@click.option(
+    "--feature", "names", metavar="NAME", multiple=True, help="May be repeated. By default, all."
+)
+@window
+@options.reading
+@options.chunk_size
+@options.workers
+@options.scheduler
+def features(workers: int | None, scheduler: str | None, **settings: Any) -> None:
+    """Write the twelve window features as a GeoTIFF with named bands.
+
+    \b
+    Examples:
+      changekit features before.tif after.tif -o features.tif
+      changekit features before.tif after.tif --feature ratio_of_means --window 5 -o ratio.tif
+    """
+    from changekit.workflow import write_features
+
+    with changekit.workers(workers, scheduler=scheduler):
+        names = write_features(**options.given(settings))
+    click.echo(f"Wrote {settings['output']} with the bands {', '.join(names)}")
+
+
+def print_areas(detection: "Detection") -> None:
+    pixels, hectares = detection.pixels, detection.hectares
+    kinds = list(pixels)[1:]
+
+    def amount(names: list[str]) -> str:
+        count = sum(pixels[name] for name in names)
+        size = f"{count:,} pixels, {count / max(sum(pixels.values()), 1):.2%} of those mapped"
+        return f"{sum(hectares[name] for name in names):,.2f} ha ({size})" if hectares else size
+
+    if len(kinds) > 1:
+        for name in kinds:
+            click.echo(f"{name}: {amount([name])}")
+    click.echo(f"Changed: {amount(kinds)}")

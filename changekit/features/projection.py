@@ -1,0 +1,150 @@
+"""Reduce any number of bands at two dates to a few planes: brightness, colour and alteration."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import chdtrc
+
+from changekit.jit import compiled
+from changekit.simd import (
+    WIDTH,
+    aligned,
+    at_most,
+    copysign,
+    load,
+    log,
+    multiply_add,
+    sqrt,
+    store,
+    whole_lanes,
+    zero_at_gaps,
+    zeros,
+)
+
+#: The planes that come first; the colours follow.
+VALID, BEFORE, AFTER, ALTERATION, COLOURS = range(5)
+
+_KNEE = 0.7  # of a band's mean size
+_MOST_COLOURS = 3  # for each date
+_MAD_ROUNDS = 5
+_LARGEST = 1e9  # in knees, so that its square is finite
+
+
+@dataclass(frozen=True, eq=False)
+class Projection:
+    """matrix · (asinh(band / knee) − centre), over the bands of both dates.
+
+    asinh is a logarithm above the knee, which suits speckle and illumination, and is linear round
+    zero, which suits signed indices. The rows of the matrix are each date's brightness, then
+    ``colours`` principal components of what is left of each date, then the variates of iteratively
+    reweighted multivariate alteration detection (IR-MAD), of which only the size is kept.
+    """
+
+    knees: np.ndarray
+    centre: np.ndarray
+    matrix: np.ndarray
+    colours: int
+
+    def __post_init__(self) -> None:
+        rows, bands = self.matrix.shape
+        arrays = self.knees, self.centre, self.matrix
+        if not (
+            self.knees.shape == self.centre.shape == (bands,)
+            and self.colours in range(rows - 2)
+            and all(array.dtype == np.float32 and np.isfinite(array).all() for array in arrays)
+        ):
+            raise ValueError("the parts of the projection do not fit together")
+
+    @classmethod
+    def fit(cls, before: np.ndarray, after: np.ndarray) -> "Projection":
+        """Fit to valid pixels, (band, pixel). No labels are involved."""
+        bands = np.concatenate([before, after], dtype=np.float64)
+        knees = _KNEE * np.array([_typical_size(band) for band in bands])
+        values = np.arcsinh(bands / knees[:, None])
+        centre, variates = _alteration(values, len(before))
+        dates = np.split(np.eye(len(bands)), [len(before)])
+        brightness = np.array([date.mean(axis=0) for date in dates])
+        # One spread serves both dates, so that their difference stays a log ratio.
+        brightness /= np.sqrt((brightness @ values).var(axis=1).mean()) + 1e-12
+        colours = np.concatenate([_colours(date, values) for date in dates])
+        matrix = np.vstack([brightness, colours, variates])
+        knees, centre, matrix = (array.astype(np.float32) for array in (knees, centre, matrix))
+        return cls(knees, centre, matrix, len(colours))
+
+    def __call__(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
+        """The planes, (plane, y, x), with rows padded to whole lanes. All are zero at gaps."""
+        if len(before) + len(after) != len(self.knees) or before.shape[1:] != after.shape[1:]:
+            raise ValueError(f"expected {len(self.knees)} bands of one shape in all")
+        height, width = before.shape[1:]
+        bands = np.empty((len(self.knees), height, whole_lanes(width)), np.float32)
+        bands[: len(before), :, :width], bands[len(before) :, :, :width] = before, after
+        bands[..., width:] = np.nan
+        flat = bands.reshape(len(bands), -1)
+        planes = _project(flat, 1 / self.knees, self.centre, self.matrix, self.colours)
+        return planes.reshape(-1, *bands.shape[1:])
+
+
+def _typical_size(band: np.ndarray) -> float:
+    """The mean size, with wild values such as undeclared fill held down."""
+    sizes = np.abs(band)
+    if not sizes.any():
+        return 1.0
+    return max(float(np.minimum(sizes, 100 * np.median(sizes[sizes > 0])).mean()), 1e-30)
+
+
+def _colours(date: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Rows that give the main ways in which a date's bands depart from their mean."""
+    departures = date - date.mean(axis=0)
+    spread = np.atleast_2d(np.cov(departures @ values, bias=True))
+    variances, axes = np.linalg.eigh(spread)
+    # Grey stored as RGB has no colour, and standardising would blow up its rounding errors.
+    real = variances > 1e-8 * (date @ values).var(axis=1).mean() + 1e-20
+    return axes.T[real][::-1][:_MOST_COLOURS] @ departures
+
+
+def _alteration(values: np.ndarray, split: int) -> tuple[np.ndarray, np.ndarray]:
+    """The centre of the unchanged pixels, and rows that give MAD variates of unit variance."""
+    weights = np.ones(values.shape[1])
+    for _ in range(_MAD_ROUNDS):
+        centre = values @ weights / weights.sum()
+        centred = values - centre[:, None]
+        spread = (centred * weights) @ centred.T / weights.sum()
+        spread += np.diag(1e-4 * spread.diagonal() + 1e-8)
+        first = np.linalg.inv(np.linalg.cholesky(spread[:split, :split]))
+        second = np.linalg.inv(np.linalg.cholesky(spread[split:, split:]))
+        cross = first @ spread[:split, split:] @ second.T
+        left, correlations, right = np.linalg.svd(cross, full_matrices=False)
+        rows = np.hstack([left.T @ first, -right @ second])
+        rows /= np.sqrt(2 * (1 - correlations))[:, None]
+        weights = chdtrc(len(rows), ((rows @ centred) ** 2).sum(axis=0))
+    return centre, rows
+
+
+@compiled
+def _project(
+    bands: np.ndarray, gains: np.ndarray, centre: np.ndarray, matrix: np.ndarray, colours: int
+) -> np.ndarray:
+    count, size = bands.shape
+    planes, values = aligned(COLOURS + colours, size, bands), aligned(count, WIDTH, bands)
+    for at in range(0, size, WIDTH):
+        marker = zeros(bands)
+        for band in range(count):
+            x = load(bands, band * size + at) * gains[band]
+            length = at_most(copysign(x, 1), _LARGEST)
+            value = copysign(log(length + sqrt(multiply_add(length, length, 1))), x) - centre[band]
+            store(values, band * WIDTH, value)
+            marker = marker + value
+        squares = zeros(bands)
+        for row in range(len(matrix)):
+            total = zeros(bands)
+            for band in range(count):
+                total = multiply_add(load(values, band * WIDTH), matrix[row, band], total)
+            if row < 2 + colours:
+                plane = BEFORE + row if row < 2 else COLOURS + row - 2
+                store(planes, plane * size + at, zero_at_gaps(total, marker))
+            else:
+                squares = multiply_add(total, total, squares)
+        alteration = sqrt(squares * (1 / (len(matrix) - 2 - colours)))
+        store(planes, ALTERATION * size + at, zero_at_gaps(alteration, marker))
+        store(planes, VALID * size + at, zero_at_gaps(zeros(bands) + 1, marker))
+    return planes

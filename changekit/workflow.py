@@ -1,0 +1,240 @@
+"""The whole job in one call: from two images to the files an analyst hands in."""
+
+import os
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Unpack
+
+import numpy as np
+import xarray as xr
+
+from changekit.change.calibration import check_threshold
+from changekit.change.detector import ChangeDetector
+from changekit.change.feature_stack import compute_features
+from changekit.change.mapping import map_change
+from changekit.change.model import ChangeModel
+from changekit.change.sieve import mapping_unit, sieve
+from changekit.errors import InputError, ModelError
+from changekit.feedback import collect_warnings, tell
+from changekit.files import PathLike, check_outputs
+from changekit.raster.area import AreaTally
+from changekit.raster.grid import Grid, Window
+from changekit.raster.pair import Pair, Reading, open_pair
+from changekit.raster.write import write_rasters
+from changekit.report import Facts, write_quicklook, write_report
+from changekit.report.figure import check_quicklook
+from changekit.storage import load_model, save_model
+
+
+@dataclass(frozen=True)
+class Detection:
+    """What ``detect`` found.
+
+    Attributes:
+        detector: The fitted detector.
+        pixels: The pixels of each class of the map, by name, unchanged first.
+        hectares: Their true ground area, or None if the images have no CRS.
+    """
+
+    detector: ChangeDetector
+    pixels: dict[str, int]
+    hectares: dict[str, float] | None
+
+
+def detect(
+    before: Any,
+    after: Any,
+    output: PathLike,
+    *,
+    labels: Any = None,
+    model: ChangeDetector | PathLike | None = None,
+    label_field: str | None = None,
+    unchanged: str | int | None = None,
+    score: PathLike | None = None,
+    threshold: float | None = None,
+    min_area: float | None = None,
+    min_pixels: int | None = None,
+    report: PathLike | None = None,
+    quicklook: PathLike | None = None,
+    exact: bool = False,
+    chunk_size: int | None = None,
+    overwrite: bool = False,
+    **reading: Unpack[Reading],
+) -> Detection:
+    """Write the map of change between two images, as ``changekit detect`` does.
+
+    Args:
+        before: The earlier image. The map is on its grid.
+        after: The later image.
+        output: The GeoTIFF to write.
+        labels: Labels to train on. With neither labels nor a fitted model, the map is label-free.
+        model: A model file or a fitted detector to apply, or an unfitted detector to fit.
+        label_field: The field of the labels that holds the class.
+        unchanged: The class of the labels that means no change.
+        score: A GeoTIFF to write the evidence for change to, from 0 to 1.
+        threshold: The score from which a pixel counts as changed.
+        min_area: The smallest patch of change to keep, in hectares.
+        min_pixels: The same, in pixels.
+        report: An HTML page to write.
+        quicklook: A PNG picture to write.
+        exact: Give every pixel of a large scene to the SVM, with no quick first stage.
+        chunk_size: The side of the blocks. It never changes the result.
+        overwrite: Replace outputs that exist.
+    """
+    outputs, inputs = [output, score, report, quicklook], [before, after, labels, model]
+    check_outputs(outputs, overwrite=overwrite, inputs=inputs)
+    check_threshold(threshold)
+    if quicklook is not None:
+        check_quicklook(quicklook)
+    detector = open_detector(model, labels)
+    with collect_warnings() as warnings:
+        pair = open_pair(before, after, **reading)
+        check_outputs(outputs, overwrite=overwrite, inputs=pair.files)
+        unit: dict[str, Any] = _set(min_pixels=min_pixels, min_area=min_area)
+        if unit:
+            mapping_unit(pair.grid, min_pixels=min_pixels, min_area=min_area)
+        if not hasattr(detector, "model_"):
+            detector.fit(pair, labels=labels, label_field=label_field, unchanged=unchanged)
+        fitted = detector.model_
+        change, scores = map_change(
+            fitted,
+            pair,
+            threshold=threshold,
+            with_score=score is not None,
+            exact=exact,
+            chunk_size=chunk_size,
+        )
+        if score is not None:
+            tell(f"The map is change where the score is {change.attrs['threshold']} or more.")
+        extras = {} if scores is None else {score: scores}
+        areas = _write(change, output, extras, unit, pair.grid, overwrite)
+
+    if quicklook is not None:
+        write_quicklook(quicklook, output, pair, overwrite=overwrite)
+    if report is not None:
+        sources = _set(labels=labels, model=None if isinstance(model, ChangeDetector) else model)
+        settings = (detector.get_params() if fitted.training else {}) | unit | _set(**reading)
+        settings |= _set(label_field=label_field, unchanged=unchanged)
+        settings |= {"threshold": change.attrs["threshold"], "exact": change.attrs["exact"]}
+        facts = _facts(fitted, pair, areas, sources, settings, warnings)
+        write_report(report, output, pair, facts, overwrite=overwrite)
+    names, hectares = fitted.class_names, areas.hectares
+    return Detection(
+        detector,
+        {name: areas.pixels.get(code, 0) for code, name in names.items()},
+        None
+        if hectares is None
+        else {name: hectares.get(code, 0.0) for code, name in names.items()},
+    )
+
+
+def train(
+    before: Any, after: Any, output: PathLike, *, labels: Any, overwrite: bool, **options: Any
+) -> None:
+    """``changekit train``: fit and save, with the output checked first."""
+    detector = new_detector(None, options)
+    check_outputs([output], overwrite=overwrite, inputs=[before, after, labels])
+    pair = open_pair(before, after, **take_reading(options))
+    check_outputs([output], overwrite=overwrite, inputs=pair.files)
+    save_model(detector.fit(pair, labels=labels, **options), output, overwrite=overwrite)
+
+
+def write_features(
+    before: Any, after: Any, output: PathLike, *, overwrite: bool = False, **options: Any
+) -> list[str]:
+    """``changekit features``: write the stack, and return the names of its bands."""
+    pair = open_pair(before, after, **take_reading(options))
+    check_outputs([output], overwrite=overwrite, inputs=pair.files)
+    stack = compute_features(pair, **options)
+    write_rasters({output: stack}, overwrite=overwrite)
+    return list(stack["band"].values)
+
+
+def take_reading(options: dict[str, Any]) -> dict[str, Any]:
+    """Take out of ``options`` those that say how to read a pair."""
+    return {name: options.pop(name) for name in Reading.__annotations__ if name in options}
+
+
+def new_detector(model: Any, options: dict[str, Any]) -> Any:
+    """Take a detector's parameters out of ``options`` and make it, unless there is a ``model``."""
+    parameters = {k: options.pop(k) for k in ChangeDetector().get_params() if k in options}
+    if model is None:
+        return ChangeDetector(**parameters)
+    if clash := parameters.keys() - {"seed"}:
+        raise InputError(f"--{min(clash)} is fixed by the model. Leave it out, or train again.")
+    return model
+
+
+def open_detector(model: ChangeDetector | PathLike | None, labels: Any = None) -> ChangeDetector:
+    """The detector that ``model`` stands for. It is unfitted if ``labels`` are to train it."""
+    detector = load_model(model) if isinstance(model, str | os.PathLike) else model
+    if detector is None:
+        return ChangeDetector()
+    if not isinstance(detector, ChangeDetector):
+        raise ModelError(f"{model} is not a change model. Use one made by 'changekit train'.")
+    if labels is not None and hasattr(detector, "model_"):
+        raise InputError("The model is already trained. Give --labels or --model, not both.")
+    return detector
+
+
+def _write(
+    change: xr.DataArray,
+    output: PathLike,
+    extras: Mapping[Any, xr.DataArray],
+    unit: Mapping[str, Any],
+    grid: Grid,
+    overwrite: bool,
+) -> AreaTally:
+    """Write the map with its extras in one pass, and add up its areas on the way."""
+    areas = AreaTally(grid)
+
+    def watch(path: PathLike, window: Window, block: np.ndarray) -> None:
+        if path == output:
+            areas.add(window, block)
+
+    if not unit:
+        write_rasters({output: change, **extras}, overwrite=overwrite, watch=watch)
+        return areas
+    # The sieve reads its map twice, so the classifier's goes to a file first.
+    with tempfile.TemporaryDirectory(prefix=".changekit-", dir=Path(output).parent) as folder:
+        rough = Path(folder, "unsieved.tif")
+        write_rasters({rough: change, **extras}, overwrite=overwrite)
+        sieved = sieve(rough, **unit).assign_attrs({k: str(v) for k, v in unit.items()})
+        write_rasters({output: sieved}, overwrite=overwrite, watch=watch)
+    return areas
+
+
+def _facts(
+    model: ChangeModel,
+    pair: Pair,
+    areas: AreaTally,
+    sources: Mapping[str, Any],
+    settings: Mapping[str, Any],
+    warnings: list[str],
+) -> Facts:
+    inputs = {"before": pair.before.name, "after": pair.after.name, **sources}
+    choice = model.choice
+    return Facts(
+        method=model.method,
+        areas=areas,
+        inputs={name: _text(value) for name, value in inputs.items()},
+        settings={name.replace("_", "-"): _text(value) for name, value in settings.items()},
+        warnings=warnings,
+        kernel=str(choice.kernel) if choice else None,
+        selection=choice.selection if choice else None,
+        weights=choice.weights if choice else None,
+        labels=model.label_counts,
+        estimate=str(model.training.estimate) if model.training else None,
+    )
+
+
+def _set(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, list | tuple):
+        return ", ".join(map(_text, value))
+    return "an array" if isinstance(value, np.ndarray | xr.DataArray) else str(value)

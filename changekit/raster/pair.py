@@ -18,7 +18,7 @@ from changekit.raster.fill import warn_of_fill
 from changekit.raster.grid import Grid, Window
 from changekit.raster.masks import Masked, open_masks
 from changekit.raster.sampling import SIZE, TILES, pixels_of, sample_image, sample_tiles
-from changekit.raster.shift import estimate_shift
+from changekit.raster.shift import estimate_shift, plainly_aligned
 from changekit.raster.sources import open_source
 from changekit.raster.units import Linear, declared_decibels, find_decibels, parse_units
 from changekit.raster.values import parse_nodata
@@ -149,6 +149,8 @@ def _require_data(pair: Pair, dates: Sequence[Image]) -> list[tuple[np.ndarray, 
 
 
 def _registered(pair: Pair, *, correct: bool) -> Pair:
+    if not correct and plainly_aligned(pair.sample()):
+        return pair
     shift = estimate_shift(pair.sample())
     before, after = pair.before.name, pair.after.name
     if not correct:

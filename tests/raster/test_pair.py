@@ -112,6 +112,14 @@ def test_no_word_of_a_shift_that_is_small_or_uncertain():
         open_pair(before, torn, coregister=True)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_repeating_pattern_is_no_shift(seed):
+    fields = np.random.default_rng(seed).uniform(20, 200, (2, 1, 12, 12))
+    with collect_warnings() as warnings:
+        open_pair(*np.kron(fields, np.ones((16, 16))))
+    assert not warnings
+
+
 @pytest.mark.parametrize("shift", [(0, 0), (0, 2), (0.5, -0.3), (-7.4, 21.7)])
 def test_coregister_undoes_the_shift(shift):
     before = terrain((260, 260))

@@ -12,6 +12,7 @@ from changekit.raster.pair import Pair
 
 #: The dates' brightness is compared in up to this many windows, of this side.
 _LIGHT_WINDOWS, _LIGHT_SIDE = 25, 256
+_DIRECTIONS = np.array([None, "brighter", "darker"])
 
 
 class PatchFields:
@@ -57,7 +58,7 @@ class PatchFields:
             fields[name] = (total / np.where(count, count, np.nan)).astype(np.float32)
         if self._gain:
             rise = fields["mean_after"] - self._gain * fields["mean_before"]
-            fields["direction"] = np.select([rise > 0, rise < 0], ["brighter", "darker"], None)
+            fields["direction"] = _DIRECTIONS[(rise > 0) + 2 * (rise < 0)]
         return fields
 
 

@@ -107,7 +107,7 @@ def _whole_patches(
         for window in windows:
             advance(1)
             block = layer.read(window)
-            labels = label_patches(_with_all_classes(block, layer))
+            labels = _label(_with_all_classes(block, layer))
             if not labels.any():
                 continue
             outlines, sums = trace(labels, window), fields.sums(window, block, labels)
@@ -132,10 +132,16 @@ def _survey_borders(
     with feedback.progress("Finding patches", len(windows)) as advance:
         for window in windows:
             block = _with_all_classes(layer.read(window), layer)
-            seams.add(window, Border.of(block, label_patches(block)))
+            seams.add(window, Border.of(block, _label(block)))
             advance(1)
     patches = seams.patches()
     return {window: patches[at] for window, at in seams.numbers.items()}, np.bincount(patches)
+
+
+def _label(block: np.ndarray) -> np.ndarray:
+    """Most blocks of most maps hold no change, and need no search."""
+    empty = ((block == 0) | (block == NODATA)).all()
+    return np.zeros_like(block) if empty else label_patches(block)
 
 
 def _with_all_classes(block: np.ndarray, layer: ClassLayer) -> np.ndarray:

@@ -17,14 +17,15 @@ def trace(labels: np.ndarray, window: Window) -> np.ndarray:
     """One polygon for each label from 1 up. The pixels of a label must join through their sides."""
     # Half a pixel off, because GDAL takes an identity transform for a missing one and warns.
     offset = Affine.translation(window.left + 0.5, window.top + 0.5)
-    points, ring_sizes, ring_counts, found = [], [0], [0], []
+    points: list[float] = []
+    ring_sizes, ring_counts, found = [0], [0], []
     for outline, label in shapes(labels.astype(np.int32), labels > 0, 4, offset):
         rings = outline["coordinates"]
         points += itertools.chain.from_iterable(itertools.chain.from_iterable(rings))
         ring_sizes += map(len, rings)
         ring_counts.append(len(rings))
         found.append(label)
-    corners = np.array(points, float).reshape(-1, 2) - 0.5
+    corners = np.array(points, np.float64).reshape(-1, 2) - 0.5
     offsets = np.cumsum(ring_sizes), np.cumsum(ring_counts)
     polygons = shapely.from_ragged_array(shapely.GeometryType.POLYGON, corners, offsets)
     return polygons[np.argsort(found)]

@@ -23,7 +23,8 @@ if TYPE_CHECKING:
 _GAP: dict[str, Any] = {"facecolor": "white", "edgecolor": "#b9c0c7", "hatch": "////"}
 _PANEL_INCHES = 4.5
 _DPI = 130
-_MOST_IN_LEGEND, _LONGEST_NAME = 24, 36
+_LONGEST_SIDE = 1000
+_MOST_IN_LEGEND, _LEGEND_COLUMNS, _LONGEST_NAME = 24, 4, 36
 
 
 def check_quicklook(path: PathLike) -> None:
@@ -40,7 +41,7 @@ def write_quicklook(
 
     check_quicklook(path)
     check_outputs([path], overwrite=overwrite, inputs=[change, pair and pair.files])
-    figure = _compose(Figure(), views(open_classes(change), pair))
+    figure = _compose(Figure(), views(open_classes(change), pair, _LONGEST_SIDE))
     with atomic_output(path, overwrite=overwrite) as draft, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         figure.savefig(draft, dpi=_DPI, bbox_inches="tight")
@@ -52,9 +53,9 @@ def plot(change: Any, pair: Pair | None = None, ax: "Axes | None" = None) -> "Fi
     if ax is None:
         from matplotlib import pyplot
 
-        shown = views(layer, pair)
+        shown = views(layer, pair, _LONGEST_SIDE)
         return _compose(pyplot.figure(), shown)
-    whole = view_of(layer, pair, layer.grid.window)
+    whole = view_of(layer, pair, layer.grid.window, _LONGEST_SIDE)
     _draw_change(ax, whole)
     _add_legend(ax, whole, loc="upper left", bbox_to_anchor=(1, 1))
     return ax.figure.figure
@@ -67,14 +68,15 @@ def _compose(figure: "Figure", shown: list[View]) -> "Figure":
     whole = shown[0]
     panels = len(whole.dates) + 1
     width = _PANEL_INCHES if whole.dates else 2 * _PANEL_INCHES
+    legend_height = 0.4 + 0.25 * (min(len(whole.kinds), _MOST_IN_LEGEND) // _LEGEND_COLUMNS)
     if whole.aspect > 2.5 and len(shown) == 1:
         axes = figure.subplots(panels, 1, squeeze=False).T
-        figure.set_size_inches(10, panels * (10 / whole.aspect + 0.4) + 0.5)
+        figure.set_size_inches(10, panels * (10 / whole.aspect + 0.4) + legend_height)
     else:
-        heights = [min(width / view.aspect, 1.5 * width) for view in shown]
+        heights = [min(width / view.aspect, 1.5 * _PANEL_INCHES) for view in shown]
         axes = figure.subplots(len(shown), panels, squeeze=False, height_ratios=heights)
         widest = max(max(h * view.aspect for h, view in zip(heights, shown, strict=True)), 1.5)
-        figure.set_size_inches(panels * widest, sum(heights) + 0.3 * len(shown) + 0.4)
+        figure.set_size_inches(panels * widest, sum(heights) + 0.3 * len(shown) + legend_height)
     figure.set_layout_engine("constrained")
     for view, row, suffix in zip(shown, axes, ("", ", in the yellow box"), strict=False):
         for ax, picture in zip(row, view.dates, strict=False):
@@ -87,7 +89,7 @@ def _compose(figure: "Figure", shown: list[View]) -> "Figure":
         for colour, line in (("black", 2.5), ("#ffe14d", 1.2)):
             box = Rectangle((left, top), size[0], size[1], fill=False, color=colour, linewidth=line)
             axes[0, -1].add_patch(box)
-    _add_legend(figure, whole, loc="outside lower center", ncols=4)
+    _add_legend(figure, whole, loc="outside lower center", ncols=_LEGEND_COLUMNS)
     return figure
 
 
@@ -110,9 +112,9 @@ def _draw_change(ax: "Axes", view: View) -> None:
     if bar := view.scale_bar():
         share, distance = bar
         ax.plot([0.03, 0.03 + share], [0.97, 0.97], color="black", solid_capstyle="butt", lw=2.5)
-        label = {"xytext": (0, 5), "textcoords": "offset points", "ha": "center", "size": 9}
         paper = {"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 1}
-        ax.annotate(distance, (0.03 + share / 2, 0.97), bbox=paper, **label)
+        middle = (0.03 + share / 2, 0.97)
+        ax.annotate(distance, middle, (0, 5), textcoords="offset points", ha="center", bbox=paper)
 
 
 def _add_legend(owner: "Axes | Figure", view: View, **placing: Any) -> None:

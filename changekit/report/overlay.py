@@ -23,20 +23,30 @@ def filled(view: View) -> np.ndarray:
     if view.step > 1 and (touched := (opacity > 0).mean()):
         opacity = np.where(opacity > 0, opacity.clip(np.clip(_SPARSE / touched, 0.15, 1), 1), 0)
         if touched < _RARE:
-            grown = ndimage.maximum_filter(np.where(classes == NODATA, 0, classes), 5)
+            dot = 2 * (max(classes.shape) // 400) + 1
+            grown = ndimage.maximum_filter(np.where(classes == NODATA, 0, classes), dot)
             classes = np.where(opacity > 0, classes, grown)
-            opacity = ndimage.maximum_filter(opacity, 5)
+            opacity = ndimage.maximum_filter(opacity, dot)
     return _painted(view, classes, opacity)
 
 
 def outlined(view: View) -> np.ndarray:
-    """RGBA bytes with solid edges and a faint fill, through which the ground can be judged."""
+    """RGBA bytes that stand out on ground of any colour, and let it be judged through them."""
     if view.step > 1:
-        return filled(view)
-    scale = max(_OUTLINED_SIDE // max(view.classes.shape), 1)
+        return _with_rim(filled(view))
+    scale = max(round(_OUTLINED_SIDE / max(view.classes.shape)), 1)
     classes, share = (one.repeat(scale, 0).repeat(scale, 1) for one in (view.classes, view.share))
-    edge = ndimage.morphological_gradient(classes, 3) > 0
-    return _painted(view, classes, share * np.where(edge, 1, 0.35))
+    edge = ndimage.morphological_gradient(classes, 5) > 0
+    return _with_rim(_painted(view, classes, share * np.where(edge, 1, 0.35)))
+
+
+def _with_rim(overlay: np.ndarray) -> np.ndarray:
+    """Edge the patches in white, unless they are so many that the rims would veil the picture."""
+    opacity = overlay[..., 3]
+    rim = (opacity == 0) & (ndimage.maximum_filter(opacity, 3) == 255)
+    if rim.mean() < _SPARSE:
+        overlay[rim] = 255, 255, 255, 200
+    return overlay
 
 
 def _painted(view: View, classes: np.ndarray, opacity: np.ndarray) -> np.ndarray:

@@ -18,6 +18,7 @@ from changekit.report.stretch import describe_bands
 from changekit.report.view import View, views
 from changekit.version import __version__
 
+_LONGEST_SIDE = 1500
 #: Larger pictures of the dates are compressed with loss, as their pixels are too small to see.
 _LOSSLESS_PIXELS = 500_000
 
@@ -37,13 +38,11 @@ def write_report(
 
     check_outputs([path], overwrite=overwrite, inputs=[change, pair.files])
     layer = open_classes(change)
-    whole, *details = views(layer, pair)
+    whole, *details = views(layer, pair, _LONGEST_SIDE)
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader("changekit.report", "templates"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
     )
     pages.filters.update(picture=_data_url, figure=_figure, percent=_percent, outlined=outlined)
     page = pages.get_template("page.html").render(

@@ -24,12 +24,12 @@ def shown_bands(names: Sequence[str | None]) -> list[int]:
 
 def describe_bands(names: Sequence[str | None]) -> str:
     """Say in a few words what ``shown_bands`` chose."""
-    shown = [names[band] or f"band {band + 1}" for band in shown_bands(names)]
+    shown = [names[band] or str(band + 1) for band in shown_bands(names)]
     if len(shown) < 3:
-        return f"{' and '.join(shown)} in grey"
+        return f"band{'s' * (len(shown) - 1)} {' and '.join(shown)} in grey"
     if [name.lower() for name in shown] == ["red", "green", "blue"]:
         return "natural colour"
-    return f"{', '.join(shown)} as red, green, blue"
+    return f"bands {', '.join(shown)} as red, green and blue"
 
 
 def stretch(bands: np.ndarray, steady: np.ndarray) -> np.ndarray:
@@ -47,7 +47,7 @@ def stretch(bands: np.ndarray, steady: np.ndarray) -> np.ndarray:
     levels = np.array([_levels(band, band[basis]) for band in values])
     # Radar power, and ground beside clouds, crowd the dark end: lift the median to mid-grey.
     median = np.median(levels[:, basis]).clip(1e-3, _MID_GREY)
-    levels **= max(np.log(_MID_GREY) / np.log(median), 0.35)
+    levels **= max(np.log(_MID_GREY) / np.log(median), 0.25)
     if len(levels) < 3:
         levels = levels.mean(0, keepdims=True)
     picture[valid, :3] = np.rint(255 * levels.T)

@@ -16,8 +16,6 @@ from changekit.raster.pair import Pair
 from changekit.raster.palette import Colour, class_colours
 from changekit.report.stretch import shown_bands, stretch
 
-#: The most cells along a side of a picture.
-LONGEST_SIDE = 1500
 _DETAIL_SHAPE = (512, 768)
 _PIXEL_BYTES = 24
 
@@ -73,17 +71,18 @@ class View:
         return metres / across, f"{metres / 1000:,g} km" if metres >= 1000 else f"{metres:g} m"
 
 
-def views(layer: ClassLayer, pair: Pair | None) -> list[View]:
+def views(layer: ClassLayer, pair: Pair | None, longest_side: int) -> list[View]:
     """The whole map and, if it had to be reduced, its busiest part at full resolution."""
-    whole = view_of(layer, pair, layer.grid.window)
+    whole = view_of(layer, pair, layer.grid.window, longest_side)
     if whole.step == 1 or not whole.share.any():
         return [whole]
-    return [whole, view_of(layer, pair, _busiest(whole))]
+    return [whole, view_of(layer, pair, _busiest(whole), longest_side)]
 
 
-def view_of(layer: ClassLayer, pair: Pair | None, window: Window) -> View:
+def view_of(layer: ClassLayer, pair: Pair | None, window: Window, longest_side: int) -> View:
+    """A window of the map, reduced to at most ``longest_side`` cells each way."""
     # A power of two, so that cells seldom straddle the blocks that are read.
-    step = 2 ** max(math.ceil(math.log2(max(window.shape) / LONGEST_SIDE)), 0)
+    step = 2 ** max(math.ceil(math.log2(max(window.shape) / longest_side)), 0)
     cells = _Cells(layer, pair, window, step)
     images = (pair.before, pair.after) if pair else ()
     blocks = [b.clip(window) for b in windows_beside(layer, images, pixel_bytes=_PIXEL_BYTES)]
@@ -150,7 +149,7 @@ class _Cells:
 
 
 def _busiest(whole: View) -> Window:
-    """The window of a detail's size with the most change, and unchanged ground to see it by."""
+    """The window of a detail's size where change and unchanged ground mix the most."""
     share = whole.share[::-1] if whole.flipped else whole.share
     shape = np.minimum(_DETAIL_SHAPE, whole.window.shape)
     # Weighted to the middle, or a lone patch could end up in a corner.

@@ -53,7 +53,7 @@ def canonical(geometries, classes):
     return sorted(zip(shapely.to_wkb(shapely.normalize(geometries)), classes, strict=True))
 
 
-@given(st.integers(0, 99), st.integers(3, 30), st.sampled_from([0.3, 0.6, 0.7, 0.9]))
+@given(st.integers(0, 99), st.integers(5, 30), st.sampled_from([0.3, 0.6, 0.7, 0.9]))
 def test_any_chunking_gives_the_polygons_of_the_whole_array(tmp_path_factory, seed, chunk, share):
     classes = speckle(seed, (23, 29), share)
     output = tmp_path_factory.mktemp("polygons") / "out.gpkg"

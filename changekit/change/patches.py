@@ -6,9 +6,9 @@ Pixels of one kind of change are connected through their sides, not their corner
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import ndimage
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
-from skimage.measure import label
 
 from changekit.raster.grid import Window
 from changekit.raster.naming import NODATA
@@ -16,7 +16,14 @@ from changekit.raster.naming import NODATA
 
 def label_patches(block: np.ndarray) -> np.ndarray:
     """Number the patches of one block from 1. Unchanged and nodata pixels get 0."""
-    return label(np.where(block == NODATA, 0, block), background=0, connectivity=1)
+    kinds = block * (block != NODATA)
+    changed = kinds != 0
+    # SciPy is twice as fast, but cannot tell one kind of change from another.
+    if not (changed & (kinds != kinds.max())).any():
+        return ndimage.label(changed, output=np.intp)[0]
+    from skimage.measure import label  # slow to import
+
+    return label(kinds, background=0, connectivity=1)
 
 
 def on_border(labels: np.ndarray) -> np.ndarray:

@@ -97,4 +97,4 @@ def _sieve_block(
     small = unit.sizes(labels, window) < unit.least
     small[on_border(labels)] = small_on_borders[window]
     small[0] = False
-    return np.where(small[labels], 0, block)
+    return block * ~small.take(labels)

@@ -20,8 +20,8 @@ TILE = 256
 BLOCKS_ACROSS = 4
 #: What one worker holds at a time: its inputs with their halo, and its result.
 BLOCK_BYTES = 56 * 2**20
-#: Each block costs the scheduler a few kilobytes.
-MOST_BLOCKS = 250_000
+#: Each block costs the scheduler about ten kilobytes.
+MOST_BLOCKS = 50_000
 
 _MOST_PIXELS = 2**21
 _HEIGHTS = (256, 512, 1024)

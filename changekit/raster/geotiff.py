@@ -1,7 +1,10 @@
 """One GeoTIFF on its way to disk: its layout, its description, and the proof that it is whole."""
 
+import itertools
+import json
 import os
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -16,6 +19,7 @@ from rasterio.enums import Resampling
 from rasterio.errors import RasterioError
 
 from changekit.errors import OutputError
+from changekit.parallel import worker_count
 from changekit.raster.arrays import grid_of
 from changekit.raster.chunks import TILE
 from changekit.raster.dataset import no_georeferencing_warning
@@ -75,6 +79,9 @@ class GeoTIFF:
             self._dataset.update_tags(**tags)
             for band, name in enumerate(_band_names(self._array), start=1):
                 self._dataset.set_band_description(band, name)
+            if (packing := (attrs.get("scale_factor", 1), attrs.get("add_offset", 0))) != (1, 0):
+                count = self._dataset.count
+                self._dataset.scales, self._dataset.offsets = ([part] * count for part in packing)
             if self._is_map:
                 self._describe_classes(parse_class_names(attrs.get("class_names"), "The map"))
 
@@ -120,6 +127,7 @@ class GeoTIFF:
         colours = class_colours({**dict.fromkeys(range(1, NODATA), ""), 0: "unchanged"} | names)
         self._dataset.write_colormap(1, colours)
         if names:
+            self._dataset.update_tags(class_names=json.dumps(names))
             _write_categories(Path(f"{self._draft}.aux.xml"), names)
 
     @contextmanager
@@ -180,10 +188,15 @@ def _require_every_tile(path: Path, **options: int) -> None:
 
 
 def _decode_every_tile(path: Path, **options: int) -> None:
-    with rasterio.open(path, **options) as dataset:
-        for band in dataset.indexes:
-            for window in Window(0, 0, *dataset.shape).tiles(TILE, 16 * TILE):
-                dataset.read(band, window=_native(window))
+    def decode(share: int) -> None:
+        with rasterio.Env(), rasterio.open(path, **options) as dataset:
+            windows = Window(0, 0, *dataset.shape).tiles(TILE, 16 * TILE)
+            for window in itertools.islice(windows, share, None, threads):
+                for band in dataset.indexes:
+                    dataset.read(band, window=_native(window))
+
+    with ThreadPoolExecutor(threads := worker_count()) as pool:
+        list(pool.map(decode, range(threads)))
 
 
 def _native(window: Window) -> rasterio.windows.Window:

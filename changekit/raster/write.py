@@ -79,6 +79,8 @@ def _writable(array: xr.DataArray, path: PathLike) -> xr.DataArray:
             "Give a DataArray of (y, x) or (band, y, x) that holds numbers."
         )
     array = array.transpose(..., *spatial_dims(array))
+    if array.shape[:-2] == (1,) and "class_names" in array.attrs:  # a map as rioxarray opens it
+        array = array[0]
     return array.astype(np.uint8) if array.dtype == bool else array
 
 

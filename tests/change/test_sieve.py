@@ -44,6 +44,8 @@ def lazy(values, chunks, transform=TRANSFORM, crs=EQUAL_AREA, **options):
 )
 def test_any_chunks_and_any_unit_equal_the_whole_array(seed, rows, columns, least):
     values = speckled(seed)
+    if seed % 2:
+        values[values == 1] = 2 * (values[0, 0] == 1)  # one kind of change only
     result = sieve(lazy(values, (rows, columns)), min_pixels=least)
     np.testing.assert_array_equal(result, reference(values, least))
 

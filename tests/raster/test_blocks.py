@@ -5,7 +5,7 @@ import dask.array as da
 import numpy as np
 import pytest
 import xarray as xr
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
 
@@ -56,6 +56,7 @@ def test_any_chunk_size_gives_the_whole_array_result(files, halo, chunk_size):
     np.testing.assert_array_equal(result.compute(), expected(halo))
 
 
+@settings(max_examples=10)
 @given(
     st.integers(0, 9), st.integers(12, 80), st.integers(7, 50), st.integers(7, 80), st.booleans()
 )

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import rasterio
 import rasterio.shutil
+import rioxarray
 import xarray as xr
 from rasterio.control import GroundControlPoint
 from rasterio.rpc import RPC
@@ -43,6 +44,25 @@ def test_a_class_map_is_complete_in_any_chunks(tmp_path, chunks):
         assert json.loads(file.tags()["class_names"])["3"] == "brûlé"
         assert {value: file.colormap(1)[value][:3] for value in NAMES} == class_colours(NAMES)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["m.tif", "m.tif.aux.xml"]
+
+
+def test_a_map_opened_by_rioxarray_is_written_as_a_map(tmp_path):
+    write_raster(class_map(), tmp_path / "m.tif")
+    with rioxarray.open_rasterio(tmp_path / "m.tif", chunks=300) as opened:
+        write_raster(opened, tmp_path / "copy.tif")
+        with pytest.raises(OutputError, match="also an input"):
+            write_raster(opened, tmp_path / "m.tif", overwrite=True)
+    with rasterio.open(tmp_path / "copy.tif") as file:
+        np.testing.assert_array_equal(file.read(1), CLASSES)
+        assert file.colormap(1)[3][:3] == class_colours(NAMES)[3]
+
+
+def test_packed_values_keep_their_meaning(tmp_path):
+    attrs = {"scale_factor": 0.5, "add_offset": -1}
+    packed = as_dataarray(CLASSES.astype(np.int16), GRID, nodata=-9, attrs=attrs)
+    write_raster(packed, tmp_path / "p.tif")
+    with rasterio.open(tmp_path / "p.tif") as file:
+        assert (file.scales, file.offsets, file.nodata) == ((0.5,), (-1,), -9)
 
 
 def test_gdal_finds_the_class_names(tmp_path):

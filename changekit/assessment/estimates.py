@@ -57,10 +57,7 @@ class StratifiedSample:
         shares, variances, counts = np.transpose(
             [self._share(holds, self.strata == stratum) for stratum in self.stratum_areas]
         )
-        tail = (1 - CONFIDENCE) / 2
-        yes, no = counts * shares + 0.5, counts * (1 - shares) + 0.5
-        below = np.maximum(shares - betaincinv(yes, no, tail), 0)
-        above = np.maximum(betaincinv(yes, no, 1 - tail) - shares, 0)
+        below, above = _reach_above(1 - shares, counts), _reach_above(shares, counts)
         value = float(areas @ shares)
         return Estimate(
             value=value,
@@ -75,3 +72,10 @@ class StratifiedSample:
         share = min(weights @ holds[own], 1)
         variance = weights**2 @ (holds[own] - share) ** 2 * n / (n - 1)
         return share, variance, 1 / (weights @ weights)
+
+
+def _reach_above(shares: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """From each share to the top of its Jeffreys interval, or of the exact one if it is zero."""
+    tail = (1 - CONFIDENCE) / 2
+    jeffreys = betaincinv(counts * shares + 0.5, counts * (1 - shares) + 0.5, 1 - tail)
+    return np.maximum(np.where(shares < 1e-12, 1 - tail ** (1 / counts), jeffreys) - shares, 0)

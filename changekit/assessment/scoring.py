@@ -58,7 +58,7 @@ def assess(
 
     tally.report()
     merge, names = _match_classes(found, truth, tally.counts[:NODATA, :NODATA])
-    counts = _confusion(names, *merge[np.indices(tally.counts.shape)], tally.counts)
+    counts = _confusion(names, merge[:, None], merge[None, :], tally.counts)
     result = replace(_figures(counts, names), mcnemar=tally.comparison())
     if census is None:
         tally.report_no_intervals()
@@ -116,9 +116,11 @@ class _Tally:
         self._only_second += test.only_second
 
     def comparison(self) -> McNemar | None:
-        if self._rival and not self._compared:
+        if self._rival is None:
+            return None
+        if not self._compared:
             raise InputError(f"{self._rival.name} has no class where the map is scored. Check it.")
-        return self._rival and McNemar(self._only_first, self._only_second)
+        return McNemar(self._only_first, self._only_second)
 
     def report(self) -> None:
         reference, unmapped = self._truth.name, self.counts[:NODATA, NODATA].sum()
@@ -159,6 +161,11 @@ def _match_classes(
     mapped = {*found.names, *np.flatnonzero(counts.any(axis=0)).tolist()}
     true = set(np.flatnonzero(counts.any(axis=1)).tolist())
     merge, names = _merging(found, truth), truth.names | found.names
+    if len(true) > 1 and 0 not in true and not truth.names and _has_unchanged(names):
+        feedback.warn(
+            f"{truth.name} has no class 0, so all of it counts as change. "
+            f"If one of {listed(sorted(true))} means no change, name it with --unchanged."
+        )
     if merge[2] == 1:
         if max(len(mapped - {0}), len(true - {0})) > 1:
             feedback.tell("One side does not tell kinds of change apart, so all count as one.")
@@ -181,6 +188,11 @@ def _match_classes(
     return merge, names
 
 
+def _has_unchanged(names: dict[int, str]) -> bool:
+    """Whether these are the classes of a change map, as opposed to one of scene classes."""
+    return name_key(names.get(0, UNCHANGED)) == UNCHANGED
+
+
 def _confusion(
     classes: Collection[int], truth: np.ndarray, found: np.ndarray, weights: np.ndarray
 ) -> Confusion:
@@ -190,7 +202,7 @@ def _confusion(
 
 
 def _figures(confusion: Confusion, names: dict[int, str]) -> Assessment:
-    if name_key(names.get(0, UNCHANGED)) == UNCHANGED:
+    if _has_unchanged(names):
         overall = confusion.figures([code for code in names if code])
     else:
         overall = confusion.mean

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import shapely
@@ -72,8 +72,8 @@ def _find_header(
     for delimiters in (_DELIMITERS[:-1], _DELIMITERS[-1]):
         for start, line in enumerate(lines[:_MOST_TITLE_LINES]):
             for delimiter in delimiters:
-                cells = next(_reader([line[: csv.field_size_limit()]], delimiter, strict=False), [])
-                header = [cell.strip() for cell in cells]
+                reader = _reader([line[: csv.field_size_limit()]], delimiter, strict=False)
+                header: list[str] = [cell.strip() for cell in next(reader, "")]
                 if found := _find_axes(header, path):
                     return start, delimiter, header, *found
     raise InputError(
@@ -94,7 +94,7 @@ def _find_axes(header: list[str], path: str) -> tuple[tuple[int, int], str | Non
     return None
 
 
-def _reader(lines: list[str], delimiter: str, *, strict: bool = True) -> "csv.Reader":
+def _reader(lines: list[str], delimiter: str, *, strict: bool = True) -> Any:
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
 
 

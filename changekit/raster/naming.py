@@ -7,7 +7,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from changekit import feedback
 from changekit.errors import InputError
@@ -50,7 +50,7 @@ def name_key(name: str) -> str:
     return _MEANINGS.get(key.replace(" ", ""), key)
 
 
-def parse_class_names(tag: object, source: str) -> dict[int, str]:
+def parse_class_names(tag: Any, source: str) -> dict[int, str]:
     """Read the ``class_names`` tag or attribute of a map."""
     try:
         stored = json.loads(tag) if isinstance(tag, str) else tag or {}
@@ -152,9 +152,9 @@ def _place_names(
     def wish(given: Given) -> int | None:
         return {UNCHANGED: 0, CHANGED: 1}.get(str(given.name), given.number)
 
-    def turn(given: Given) -> tuple[bool, bool, bool, str]:
-        first = given.name == UNCHANGED
-        return not first, given.number is None, wish(given) is None, name_key(str(given.name))
+    def turn(given: Given) -> tuple[bool, int, bool, str]:
+        number = NODATA if given.number is None else given.number
+        return given.name != UNCHANGED, number, wish(given) is None, name_key(str(given.name))
 
     names = dict(known)
     placed = {name_key(name) for name in names.values()}

@@ -97,7 +97,7 @@ class RasterClasses:
             full = np.count_nonzero(block == NODATA)
             if full != np.count_nonzero(block):
                 return False
-            any_255 |= full > 0
+            any_255 |= bool(full)
         return any_255
 
 

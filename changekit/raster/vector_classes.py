@@ -16,6 +16,7 @@ from changekit.raster.layers import PIXELS, POINT_FIELD, Layer, choose_field
 from changekit.raster.naming import NODATA, Given, parse_class
 
 _DEGREES = "EPSG:4326"
+_NOWHERE = -1e12  # for a coordinate that has no place in the image's CRS
 
 
 class VectorClasses:
@@ -24,7 +25,9 @@ class VectorClasses:
     def __init__(self, layer: Layer, grid: Grid, field: str | None) -> None:
         self.name, self.layer, self.grid = layer.name, layer, grid
         if not len(layer.geometries):
-            raise InputError(f"{layer.name} holds no features. Save your edits to it first.")
+            raise InputError(
+                f"{layer.name} holds no features. Save your edits, or export it again."
+            )
         self.field = choose_field(layer, field)
         self._given = _parse_classes(layer, self.field)
         # Multi-part features are split: each shape remembers the feature that owns it.
@@ -100,12 +103,15 @@ def _usable_shapes(layer: Layer, classes: list, grid: Grid) -> tuple[np.ndarray,
         feedback.tell(f"{layer.name}: {answered.sum():,} of {len(answered):,} points are answered.")
 
     shapes, owners = _single_parts(layer.geometries, np.arange(len(answered)))
+    if not len(shapes):
+        raise InputError(f"{layer.name} has no feature with readable coordinates. Export it again.")
     _report(layer, np.setdiff1d(np.flatnonzero(answered), owners), "no readable geometry")
     shapes = _to_pixels(shapes, layer, grid)
 
     def keep(wanted: np.ndarray, reason: str) -> None:
         nonlocal shapes, owners
-        _report(layer, owners[~wanted], reason)
+        _report(layer, np.setdiff1d(owners[~wanted], owners[wanted]), reason)
+        _report(layer, np.intersect1d(owners[~wanted], owners[wanted]), reason, "part of ")
         shapes, owners = shapes[wanted], owners[wanted]
 
     shapes, owners = shapes[answered[owners]], owners[answered[owners]]
@@ -123,9 +129,9 @@ def _usable_shapes(layer: Layer, classes: list, grid: Grid) -> tuple[np.ndarray,
     return shapes, owners
 
 
-def _report(layer: Layer, features: np.ndarray, reason: str) -> None:
+def _report(layer: Layer, features: np.ndarray, reason: str, share: str = "") -> None:
     if len(features):
-        feedback.warn(f"{layer.name}: skipped {layer.describe(features)}: {reason}.")
+        feedback.warn(f"{layer.name}: skipped {share}{layer.describe(features)}: {reason}.")
 
 
 def _single_parts(shapes: np.ndarray, owners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -185,7 +191,7 @@ def _transformed(shapes: np.ndarray, crs: str | None, grid: Grid) -> np.ndarray:
         with np.errstate(invalid="ignore"):
             pixels = np.column_stack([a * x + b * y + c, d * x + e * y + f])
         # Rounding keeps a point on a pixel's edge in the same pixel in any CRS.
-        return np.where(np.isfinite(pixels), pixels.round(5), -1e12)
+        return np.where(np.isfinite(pixels), pixels.round(5), _NOWHERE)
 
     return shapely.transform(shapes, to_pixels)
 
@@ -221,7 +227,8 @@ def _is_point(shapes: np.ndarray) -> np.ndarray:
 
 
 def _inside(shapes: np.ndarray, grid: Grid) -> np.ndarray:
-    return shapely.intersects(shapes, _box(grid.window))
+    placed = shapely.bounds(shapes).min(axis=1) > _NOWHERE + 1
+    return placed & shapely.intersects(shapes, _box(grid.window))
 
 
 def _areas_only(shapes: np.ndarray) -> np.ndarray:
@@ -248,7 +255,7 @@ def _contested(shapes: np.ndarray, values: np.ndarray, grid: Grid) -> np.ndarray
     """The shapes that may share a pixel with one of another class."""
     pairs = shapely.STRtree(shapes).query(shapes, predicate="intersects")
     pairs = pairs[:, values[pairs[0]] < values[pairs[1]]]
-    shared = _is_point(shapes[pairs]).any(axis=0)
+    shared = _is_point(shapes[pairs[0]]) | _is_point(shapes[pairs[1]])
     overlaps = shapely.intersection(*shapes[pairs[:, ~shared]])
     shared[~shared] = _hold_a_pixel(_areas_only(overlaps), grid)
     return np.unique(pairs[:, shared])

@@ -1,5 +1,6 @@
 """Read the one layer of labels in a GeoPackage, GeoJSON, Shapefile or the like."""
 
+import contextlib
 import json
 import warnings
 from pathlib import Path
@@ -10,7 +11,7 @@ import shapely
 
 from changekit import feedback
 from changekit.errors import InputError
-from changekit.raster.dataset import display_name, is_gdal_name
+from changekit.raster.dataset import display_name, is_file, is_gdal_name
 from changekit.raster.layers import Layer, class_fields
 from changekit.raster.naming import listed
 
@@ -30,6 +31,8 @@ def read_layer(path: str, field: str | None) -> Layer:
     for position, subtype in enumerate(meta.get("ogr_subtypes", ())):
         if subtype == "OFSTJSON":  # a GeoJSON field that mixes numbers and text
             columns[position][:] = [_unquoted(value) for value in columns[position]]
+    if path.lower().endswith((".geojson", ".json")) and is_file(path):
+        _report_dropped(path, len(ids))
     fields = dict(zip(meta["fields"].tolist(), columns, strict=True))
     geometries = shapely.from_wkb(shapes, on_invalid="ignore")
     return Layer(display_name(path), geometries, _declared(meta["crs"]), fields, np.asarray(ids))
@@ -50,6 +53,18 @@ def _choose_layer(path: str, field: str | None) -> str:
         )
     feedback.tell(f"{path}: reading {fit[0]!r}, the only layer with a class field.")
     return fit[0]
+
+
+def _report_dropped(path: str, read: int) -> None:
+    """GDAL passes in silence over GeoJSON entries whose type is not exactly "Feature"."""
+    # GDAL also reads files that are not strictly JSON, and those cannot be counted here.
+    with contextlib.suppress(ValueError, KeyError, TypeError):
+        stored = len(json.loads(Path(path).read_bytes())["features"])
+        if stored > read:
+            feedback.warn(
+                f"{path}: skipped {stored - read:,} of its {stored:,} features, which are not "
+                'valid GeoJSON. Each needs "type": "Feature".'
+            )
 
 
 def _declared(crs: str | None) -> str | None:

@@ -1,12 +1,12 @@
 """Image classification by Earth Mover's Distance, as a scikit-learn estimator."""
 
 from collections.abc import Iterable, Sequence
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted
 
 from changekit.errors import InputError
@@ -138,7 +138,7 @@ def open_labelled(
         raise InputError(
             f"{len(sources):,} images are past the limit of {MAX_SAMPLES:,}. Use a sample of them."
         )
-    if type_of_target(targets) not in ("binary", "multiclass"):
+    if not all(map(_is_class, np.asarray(y, object))):
         raise InputError("The labels are not classes. Give names or whole numbers, none missing.")
     labels, classes = np.unique(targets, return_inverse=True)
     if not 2 <= len(labels) <= MAX_CLASSES:
@@ -165,9 +165,14 @@ def _recipe_of(classifier: EMDClassifier) -> Recipe:
     return RECIPES[classifier.recipe]
 
 
+def _is_class(label: object) -> bool:
+    return isinstance(label, str | np.bool_) or (isinstance(label, Real) and label % 1 == 0)
+
+
 def _listed(images: Iterable[Any]) -> list[Any]:
-    if isinstance(images, str) or not isinstance(images, Iterable):
-        raise InputError(f"Give a list of images, even for one: [{images!r}].")
+    lone_array = isinstance(images, np.ndarray) and images.ndim == 3 and images.shape[-1] <= 4
+    if lone_array or isinstance(images, str) or not isinstance(images, Iterable):
+        raise InputError("Give a list of images, even for one.")
     return list(images)
 
 

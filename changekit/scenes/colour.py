@@ -16,6 +16,8 @@ from changekit.raster.sampling import sample_image
 
 _GREY_OR_RGB = {1, 3}
 _MID_GREY = 50
+#: How much more a difference of hue counts than one of brightness. Lab has about the same ratio.
+_COLOUR_GAIN = 2.5
 
 
 @dataclass(frozen=True)
@@ -81,8 +83,10 @@ class ColourSpace:
         if self.lab:
             rgb = np.broadcast_to(np.clip(values / (white or 1), 0, 1), (3, *values.shape[1:]))
             return rgb2lab(rgb, channel_axis=0)[: self.bands]
-        # The cosine transform keeps distances, and gives the spectrum's level, slope and bend.
-        return dct(np.sign(values) * np.sqrt(abs(values)), axis=0, norm="ortho")
+        # The cosine transform gives the spectrum's level, then its slope, its bend and so on.
+        channels = dct(np.sign(values) * np.sqrt(abs(values)), axis=0, norm="ortho")
+        channels[1:] *= _COLOUR_GAIN
+        return channels
 
     def for_texture(self, channels: np.ndarray, sample: np.ndarray) -> np.ndarray:
         """A lightness and two colour axes, of about the size that they have in Lab."""
@@ -98,7 +102,7 @@ def _guess_white(picture: Picture) -> int:
     values = values[np.isfinite(values)]
     low, high = values.min(initial=0), values.max(initial=0)
     for white in (1, 255, 65535):
-        if -0.1 * white <= low and high <= 1.1 * white:  # resampling overshoots a little
+        if -0.1 * high <= low and high <= 1.1 * white:  # resampling overshoots a little
             return white
     raise InputError(
         f"{picture.name} has values from {low:g} to {high:g}, but the model is for eight-bit "

@@ -36,18 +36,15 @@ class Scene:
         size = min(len(pixels), _SAMPLED_PIXELS)
         self._pixels = np.random.default_rng(seed).choice(pixels, size, replace=False)
         self.colours = self._colours.reshape(len(self._colours), -1)[:, self._pixels]
+        self._texture: Texture | None = None
 
-    @cached_property
+    @property
     def texture(self) -> Texture:
-        return Texture(self._space.for_texture(self._colours, self.colours), self._pixels)
-
-    @cached_property
-    def measures(self) -> np.ndarray:
-        """Energy, coherence, colour energy and spots: (measure, pixel)."""
-        texture = self.texture
-        return np.vstack(
-            [texture.energy, abs(texture.direction), texture.colour_energy, texture.spots]
-        )
+        # Not a cached_property, whose lock makes all threads take turns on Python 3.11.
+        if self._texture is None:
+            channels = self._space.for_texture(self._colours, self.colours)
+            self._texture = Texture(channels, self._pixels)
+        return self._texture
 
 
 # The axes that a signature clusters. The factors give each axis a similar spread.
@@ -73,13 +70,13 @@ def layout(scene: Scene) -> np.ndarray:
 
 def quantiles(scene: Scene) -> np.ndarray:
     coarsening = np.diff(scene.texture.energy, axis=0)
-    ranked = np.sort(np.vstack([scene.colours, scene.measures, coarsening]), axis=1)
+    ranked = np.sort(np.vstack([scene.colours, scene.texture.measures, coarsening]), axis=1)
     return ranked[:, (_QUANTILES * ranked.shape[1]).astype(int)].ravel()
 
 
 def correlations(scene: Scene) -> np.ndarray:
     """Between each two measures, and then each measure's spread."""
-    values = np.vstack([scene.texture.channels, scene.measures])
+    values = np.vstack([scene.texture.channels, scene.texture.measures])
     values -= values.mean(axis=1, keepdims=True, dtype=np.float64)
     # einsum, because the rounding of a BLAS product may vary with its threads.
     covariance = np.einsum("ip,jp->ij", values, values) / values.shape[1]

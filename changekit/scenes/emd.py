@@ -88,11 +88,13 @@ class EMD(Distance):
                 f"dimensions and 1 to {MAX_CLUSTERS} clusters. Make it with pack_signatures."
             )
         clusters = rows.reshape(len(rows), length, self.dimensions + 1)
-        _check_values(clusters[..., 1:], clusters[..., 0])
-        empty_last = np.argsort(clusters[..., :1] == 0, axis=1, kind="stable")
-        clusters = np.ascontiguousarray(np.take_along_axis(clusters, empty_last, axis=1))
-        clusters[..., 0] /= clusters[..., 0].sum(axis=1, keepdims=True)
-        return clusters
+        weights, centres = clusters[..., :1], clusters[..., 1:]
+        _check_values(centres, weights[..., 0])
+        weights = weights / weights.sum(axis=1, keepdims=True)
+        # Outlying clusters care most where they go. Sending them first saves many pivots.
+        offsets = abs(centres - (weights * centres).sum(axis=1, keepdims=True))
+        order = np.lexsort((-offsets.sum(axis=2, keepdims=True), weights == 0), axis=1)
+        return np.ascontiguousarray(np.take_along_axis(np.dstack([weights, centres]), order, 1))
 
 
 def pack_signatures(signatures: Iterable[Signature], length: int | None = None) -> np.ndarray:

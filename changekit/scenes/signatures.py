@@ -46,7 +46,8 @@ def by_stability(points: np.ndarray, lengths: range, seed: int) -> int:
             first, second = np.array_split(random.permutation(points), 2)
             carried = nearest_centre(second, kmeans(first, length, seed)[0])
             found += _disagreement(carried, kmeans(second, length, seed)[1], length)
-            chance += _disagreement(*random.integers(length, size=(2, len(second))), length)
+            guesses = random.integers(length, size=(2, len(second)))
+            chance += _disagreement(guesses[0], guesses[1], length)
         return found / chance if chance else np.inf
 
     return min(lengths, key=instability) if len(points) > 1 else lengths[0]

@@ -1,13 +1,18 @@
 """What each pixel's surroundings look like: edges, their direction, spots and patterns."""
 
-from functools import cached_property
+from collections.abc import Iterable
 
 import numpy as np
 from scipy import ndimage
 
-#: Gaussian σ in pixels: of the blur before a gradient, and of the window that averages it.
-BLURS = (0, 1, 2, 4)
+from changekit.features.filters import convolve, gaussian_taps
+
+#: Gaussian σ in pixels: of the image's three coarser copies, and of the windows that average the
+#: gradients of the image and its first two copies.
+BLURS = (1, 2, 4)
 WINDOWS = (1.5, 3, 5)
+#: Of the binary patterns: twice on the image, on two coarser copies, and on each colour axis.
+RADII = (1, 2, 3, 5, 2, 2)
 #: Squared gradients below this, in a lightness that runs to about 100, count as flat.
 FLAT = 0.01
 
@@ -26,72 +31,44 @@ class Texture:
     """
 
     def __init__(self, channels: np.ndarray, pixels: np.ndarray) -> None:
-        self._channels, self._pixels = channels, pixels
-        self._blurred = [_blur(channels[0], sigma) for sigma in BLURS]
-        self._gradients = [_gradient(image) for image in self._blurred]
-        self.channels = np.array([self._at_pixels(channel) for channel in channels])
+        def sampled(images: Iterable[np.ndarray]) -> np.ndarray:
+            return np.array([image.take(pixels) for image in images])
+
+        lightness, *colours = channels
+        blurred = [lightness, *(_blur(lightness, sigma) for sigma in BLURS)]
+        dx, dy = zip(*map(_gradient, blurred), strict=True)
+        xx, yy, xy = (  # the structure tensor
+            sampled(map(_blur, map(np.multiply, first, second), WINDOWS))
+            for first, second in ((dx, dx), (dy, dy), (dx, dy))
+        )
+        colour_squares = (x * x + y * y for x, y in map(_gradient, colours))
+        rings = [lightness, *blurred[:3], *colours]
+
+        self.channels = sampled(channels)
+        #: From 0 at the top of the image to 1 at the bottom.
+        self.height = (pixels // lightness.shape[1] + 0.5) / len(lightness)
+        self.gradients = sampled(dx) + 1j * sampled(dy)
+        #: The logarithm of the root-mean-square gradient.
+        self.energy = np.log(xx + yy + FLAT) / 2
+        self.colour_energy = (
+            np.log(sampled(_blur(s, WINDOWS[0]) for s in colour_squares) + FLAT) / 2
+        )
+        #: Complex: its angle is twice the gradient's, and its size is the coherence, 0 to 1.
+        self.direction = (xx - yy + 2j * xy) / (xx + yy + FLAT)
+        #: Differences of Gaussians over the local contrast: bright spots and ridges are high.
+        self.spots = -np.diff(sampled(blurred), axis=0) / np.exp(self.energy)
+        #: Rotation-invariant local binary patterns, 0 to 9: four of lightness, two of colour.
+        self.patterns = _PATTERN[sampled(map(_ring_bits, rings, RADII))]
 
     @property
-    def height(self) -> np.ndarray:
-        """From 0 at the top of the image to 1 at the bottom."""
-        rows, columns = self._channels.shape[1:]
-        return (self._pixels // columns + 0.5) / rows
-
-    @cached_property
-    def energy(self) -> np.ndarray:
-        """The logarithm of the root-mean-square gradient."""
-        xx, yy, _ = self._tensor
-        return np.log(xx + yy + FLAT) / 2
-
-    @cached_property
-    def direction(self) -> np.ndarray:
-        """Complex: its angle is twice the gradient's, and its size is the coherence, 0 to 1."""
-        xx, yy, xy = self._tensor
-        return (xx - yy + 2j * xy) / (xx + yy + FLAT)
-
-    @cached_property
-    def colour_energy(self) -> np.ndarray:
-        """As `energy`, for the two colour axes at the finest scale."""
-        squares = [dx * dx + dy * dy for dx, dy in map(_gradient, self._channels[1:])]
-        return np.log(np.array([self._averaged(s, WINDOWS[0]) for s in squares]) + FLAT) / 2
-
-    @cached_property
-    def spots(self) -> np.ndarray:
-        """Differences of Gaussians over the local contrast: bright spots and ridges are high."""
-        blurred = np.array([self._at_pixels(image) for image in self._blurred])
-        return -np.diff(blurred, axis=0) / np.exp(self.energy)
-
-    @property
-    def gradients(self) -> np.ndarray:
-        """dx + i·dy."""
-        return np.array([self._at_pixels(x) + 1j * self._at_pixels(y) for x, y in self._gradients])
-
-    @property
-    def patterns(self) -> np.ndarray:
-        """Rotation-invariant local binary patterns, 0 to 9: four of lightness, two of colour."""
-        sharp, soft, softer, _ = self._blurred
-        rings = [(sharp, 1), (sharp, 2), (soft, 3), (softer, 5)]
-        rings += [(channel, 2) for channel in self._channels[1:]]
-        return np.array([_PATTERN[self._at_pixels(_ring_bits(*ring))] for ring in rings])
-
-    @cached_property
-    def _tensor(self) -> np.ndarray:
-        """The structure tensor's xx, yy and xy, each (scale, pixel)."""
-        products = [
-            [self._averaged(product, window) for product in (dx * dx, dy * dy, dx * dy)]
-            for (dx, dy), window in zip(self._gradients, WINDOWS, strict=False)
-        ]
-        return np.swapaxes(products, 0, 1)
-
-    def _averaged(self, image: np.ndarray, window: float) -> np.ndarray:
-        return self._at_pixels(_blur(image, window))
-
-    def _at_pixels(self, image: np.ndarray) -> np.ndarray:
-        return image.take(self._pixels)
+    def measures(self) -> np.ndarray:
+        """Those that stay the same when the image is turned."""
+        return np.vstack([self.energy, abs(self.direction), self.colour_energy, self.spots])
 
 
 def _blur(image: np.ndarray, sigma: float) -> np.ndarray:
-    return ndimage.gaussian_filter(image, sigma, truncate=3)
+    taps = gaussian_taps(sigma)
+    return convolve(np.pad(image, len(taps) // 2, mode="symmetric"), taps)
 
 
 def _gradient(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -12,6 +12,9 @@ from changekit.jit import compiled
 #: An arc enters the tree when it saves more than this share of the largest cost.
 TOLERANCE = 1e-13
 
+#: Unsigned, so that compiled code need not check for an index that counts from the end.
+Node = np.uint32
+
 # Rows of the two work arrays, which have a column for each node.
 PARENT, DEPTH, ORDER, MOVED, SPARE = range(5)
 FLOW, ARC_COST, PRICE, LEFT = range(4)
@@ -29,7 +32,7 @@ def solve_rows(
     """
     nodes = x.shape[1] + y.shape[1]
     cost = np.empty((x.shape[1], y.shape[1]))
-    links, values = np.zeros((5, nodes), np.uint32), np.zeros((4, nodes))
+    links, values = np.zeros((5, nodes), Node), np.zeros((4, nodes))
     for a in rows:
         m = _length(x, a)
         for b in range(a if lower else len(y)):
@@ -68,17 +71,24 @@ def _ground_distances(
 
 @compiled
 def _first_tree(cost: np.ndarray, m: int, n: int, links: np.ndarray, values: np.ndarray) -> None:
-    """Send each source to its nearest open sinks. What runs out first hangs from the other."""
+    """Send each source to its best open sinks. What runs out first hangs from the other.
+
+    A sink is judged against its mean distance from all sources: one that is far from them all must
+    be filled anyway.
+    """
     for j in range(n):
-        links[SPARE, j] = j
+        mean = 0.0
+        for i in range(m):
+            mean += values[LEFT, i] * cost[i, j]
+        links[SPARE, j], values[PRICE, j] = j, mean
     open_sinks, i = n, 0
     for place in range(m + n - 1, 0, -1):
         nearest, least = 0, np.inf
         for k in range(open_sinks):
-            distance = cost[i, links[SPARE, k]]
-            nearest = k if distance < least else nearest
-            least = min(least, distance)
-        sink = m + links[SPARE, nearest]
+            excess = cost[i, links[SPARE, k]] - values[PRICE, links[SPARE, k]]
+            nearest = k if excess < least else nearest
+            least = min(least, excess)
+        sink, distance = m + links[SPARE, nearest], cost[i, links[SPARE, nearest]]
         # The last source and the last sink stay open, whatever rounding has left in them.
         # A tie closes the sink, so that arcs with no flow point to the root, as `_pivot` needs.
         if i < m - 1 and (open_sinks == 1 or values[LEFT, i] < values[LEFT, sink]):
@@ -89,7 +99,7 @@ def _first_tree(cost: np.ndarray, m: int, n: int, links: np.ndarray, values: np.
             open_sinks -= 1
             links[SPARE, nearest] = links[SPARE, open_sinks]
         links[ORDER, place], links[PARENT, child] = child, parent
-        values[FLOW, child], values[ARC_COST, child] = max(values[LEFT, child], 0.0), least
+        values[FLOW, child], values[ARC_COST, child] = max(values[LEFT, child], 0.0), distance
         values[LEFT, parent] -= values[LEFT, child]
     root = m - 1
     links[ORDER, 0], links[PARENT, root], links[DEPTH, root] = root, root, 0
@@ -137,13 +147,13 @@ def _best_arc(cost: np.ndarray, m: int, n: int, values: np.ndarray) -> tuple[int
     for i in range(m):
         best = -np.inf
         for j in range(n):
-            best = max(best, values[PRICE, np.uint32(m + j)] - cost[i, j])
+            best = max(best, values[PRICE, Node(m + j)] - cost[i, j])
         best += values[PRICE, i]
         source = i if best > saving else source
         saving = max(saving, best)
     sink, best = 0, -np.inf
     for j in range(n):
-        gain = values[PRICE, np.uint32(m + j)] - cost[source, j]
+        gain = values[PRICE, Node(m + j)] - cost[source, j]
         sink = j if gain > best else sink
         best = max(best, gain)
     return source, sink, saving
@@ -156,7 +166,7 @@ def _pivot(
     """Push flow round the cycle that the new arc closes, and drop the arc that empties."""
     # Going up from the source, the arcs that sources own lose flow; from the sink, those of sinks.
     # Ties go to the last such arc met from the apex (Cunningham's rule against cycling).
-    up, down = np.uint32(source), np.uint32(sink)
+    up, down = Node(source), Node(sink)
     source_flow = sink_flow = np.inf
     source_exit, sink_exit = up, down
     while up != down:
@@ -169,16 +179,16 @@ def _pivot(
                 sink_flow, sink_exit = values[FLOW, down], down
             down = links[PARENT, down]
     flow = min(source_flow, sink_flow)
-    _push(np.uint32(source), up, flow, links, values)
-    _push(np.uint32(sink), up, flow, links, values)
+    _push(Node(source), up, flow, links, values)
+    _push(Node(sink), up, flow, links, values)
     if sink_flow <= source_flow:
-        _rehang(np.uint32(sink), np.uint32(source), sink_exit, flow, cost, nodes, links, values)
+        _rehang(Node(sink), Node(source), sink_exit, flow, cost, nodes, links, values)
     else:
-        _rehang(np.uint32(source), np.uint32(sink), source_exit, flow, cost, nodes, links, values)
+        _rehang(Node(source), Node(sink), source_exit, flow, cost, nodes, links, values)
 
 
 @compiled
-def _push(node: int, apex: int, flow: float, links: np.ndarray, values: np.ndarray) -> None:
+def _push(node: Node, apex: Node, flow: float, links: np.ndarray, values: np.ndarray) -> None:
     while node != apex:
         values[FLOW, node] -= flow
         node, flow = links[PARENT, node], -flow
@@ -186,9 +196,9 @@ def _push(node: int, apex: int, flow: float, links: np.ndarray, values: np.ndarr
 
 @compiled
 def _rehang(
-    node: int,
-    parent: int,
-    last: int,
+    node: Node,
+    parent: Node,
+    last: Node,
     flow: float,
     cost: float,
     nodes: int,
@@ -207,15 +217,16 @@ def _rehang(
         values[FLOW, node], flow = flow, values[FLOW, node]
         values[ARC_COST, node], cost = cost, values[ARC_COST, node]
         node, parent = above, node
-    # The turned path, and then all that hangs from it, go to the end. No branch: it would miss.
+    # The turned path, and then all that hangs from it, go to the end. Each node is written to
+    # both lists, which is quicker than a branch that the processor cannot predict.
     kept = 0
     for place in range(nodes):
         other = links[ORDER, place]
         on_path = links[MOVED, other]
         goes = on_path | links[MOVED, links[PARENT, other]]
         links[MOVED, other] = goes
-        links[ORDER, np.uint32(kept)] = links[SPARE, np.uint32(moved)] = other
-        kept += 1 - np.int64(goes)
-        moved += np.int64(goes) - np.int64(on_path)
+        links[ORDER, Node(kept)] = links[SPARE, Node(moved)] = other
+        kept += 0 if goes else 1
+        moved += 1 if goes > on_path else 0
     for place in range(moved):
-        links[ORDER, np.uint32(kept + place)] = links[SPARE, place]
+        links[ORDER, Node(kept + place)] = links[SPARE, place]

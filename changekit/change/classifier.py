@@ -8,7 +8,6 @@ from changekit.features.context import ContextFeatures
 from changekit.features.stack import WindowFeatures
 from changekit.svm.machine import Machine
 from changekit.svm.scaling import Scaling
-from changekit.svm.solver import count_votes
 
 FeatureSet = ContextFeatures | WindowFeatures
 
@@ -17,19 +16,22 @@ _DECISIONS_AT_ONCE = 2**20
 
 @dataclass(frozen=True, eq=False)
 class PixelClassifier:
-    """Features, their scaling and the SVM. ``codes`` are its classes' map values, 0 first."""
+    """One SVM tells change from no change. With several kinds of change, a second tells which."""
 
     features: FeatureSet
     scaling: Scaling
     machine: Machine
-    codes: tuple[int, ...]
+    #: The map's value for each kind of change.
+    codes: tuple[int, ...] = (1,)
+    kinds: Machine | None = None
 
     def __post_init__(self) -> None:
+        width = len(self.features.names)
         if not (
-            len(self.features.names) == len(self.scaling.centre) == self.machine.vectors.shape[1]
-            and len(self.codes) == self.machine.class_count
-            and self.codes[0] == 0
-            and all(code in range(1, 255) for code in self.codes[1:])
+            width == len(self.scaling.centre) == self.machine.vectors.shape[1]
+            and self.machine.class_count == 2
+            and len(self.codes) == (self.kinds.class_count if self.kinds else 1)
+            and all(code in range(1, 255) for code in self.codes)
         ):
             raise ValueError("the features, the SVM and the classes do not fit together")
 
@@ -37,24 +39,16 @@ class PixelClassifier:
     def halo(self) -> int:
         return self.features.halo
 
-    def judge(self, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For valid pixels' features, (column, pixel): the evidence, and the likeliest change."""
-        count = columns.shape[1]
-        evidence, kinds = np.empty(count), np.empty(count, np.uint8)
-        step = _DECISIONS_AT_ONCE // len(self.machine.intercepts)
-        for batch in (slice(start, start + step) for start in range(0, count, step)):
-            decisions = self.machine.decide(self.scaling(columns[:, batch].T))
-            evidence[batch], kinds[batch] = weigh(decisions, self.codes)
-        return evidence, kinds
+    def evidence(self, columns: np.ndarray) -> np.ndarray:
+        """The decision for valid pixels' features, (column, pixel). Positive means change."""
+        return self.machine.decide(self.scaling(columns.T))[0]
 
-
-def weigh(decisions: np.ndarray, codes: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray | int]:
-    """The evidence is the best decision of any kind of change against no change.
-
-    The kinds then vote among themselves, so that moving the cut never turns one into another.
-    """
-    kinds = len(codes) - 1
-    if kinds == 1:
-        return decisions[0], codes[1]
-    winners = count_votes(decisions[kinds:], kinds).argmax(axis=0)
-    return decisions[:kinds].max(axis=0), np.take(codes[1:], winners)
+    def kind(self, columns: np.ndarray) -> np.ndarray:
+        """The code of each changed pixel."""
+        winners = np.zeros(columns.shape[1], np.intp)
+        if self.kinds:
+            step = _DECISIONS_AT_ONCE // len(self.kinds.intercepts)
+            for start in range(0, len(winners), step):
+                batch = slice(start, start + step)
+                winners[batch] = self.kinds.predict(self.scaling(columns[:, batch].T))
+        return np.take(self.codes, winners)

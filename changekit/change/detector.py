@@ -33,12 +33,17 @@ class ChangeDetector(BaseEstimator):
     Args:
         recipe: ``default``, or ``paper`` for the features and kernels of Habib et al.
         criterion: How each group's kernel is chosen; see ``AdditiveKernelSVC``.
-        window: The side of the local window, an odd number of pixels.
+        window: The side of the local window, an odd number of pixels. By default 5, or 7 for
+            the paper's recipe.
         seed: Seed of all sampling.
     """
 
     def __init__(
-        self, recipe: str = "default", criterion: str = "kcost", window: int = 7, seed: int = 0
+        self,
+        recipe: str = "default",
+        criterion: str = "kcost",
+        window: int | None = None,
+        seed: int = 0,
     ) -> None:
         self.recipe = recipe
         self.criterion = criterion
@@ -76,8 +81,7 @@ class ChangeDetector(BaseEstimator):
                     seed=self.seed,
                     limit=TRAINING_PIXELS,
                 )
-                recipe = RECIPES[self.recipe]
-                model = fit_supervised(pair, pixels, self.recipe, recipe, settings, self.window)
+                model = fit_supervised(pair, pixels, self.recipe, settings, self.window)
         tell(f"Method: {model.method}.")
         if self.criterion in TIMED_CRITERIA:
             tell(f"{self.criterion} counts CPU time, so its choice can vary from run to run.")
@@ -144,7 +148,8 @@ class ChangeDetector(BaseEstimator):
     def _settings(self, *, labelled: bool) -> Settings:
         if self.recipe not in RECIPES:
             raise InputError(f"There is no recipe {self.recipe!r}. Use {' or '.join(RECIPES)}.")
-        check_window(self.window)
+        if self.window is not None:
+            check_window(self.window)
         defaults = ChangeDetector(seed=self.seed).get_params()
         given = [name for name, value in self.get_params().items() if value != defaults[name]]
         if given and not labelled:

@@ -104,16 +104,17 @@ class _Mapper:
         columns = stack.reshape(len(stack), -1)
         if self.screen:
             classes = self.screen(columns)
-            unsure = np.flatnonzero(classes == UNSURE)
-            if classifier.codes[1] != CHANGED:
-                classes[classes == CHANGED] = classifier.codes[1]
         else:
-            classes = np.full(columns.shape[1], NO_DATA, np.uint8)
-            unsure = np.flatnonzero(~np.isnan(columns[0]))
-        judged, kinds = classifier.judge(
-            columns if len(unsure) == len(classes) else columns.take(unsure, axis=1)
-        )
-        classes[unsure] = kinds * (judged >= self.cut)
+            classes = np.where(np.isnan(columns[0]), np.uint8(NO_DATA), np.uint8(UNSURE))
+        unsure = np.flatnonzero(classes == UNSURE)
         evidence = np.full(len(classes), np.nan, np.float32)
-        evidence[unsure] = judged
+        evidence[unsure] = judged = classifier.evidence(_some(columns, unsure))
+        classes[unsure] = judged >= self.cut
+        if classifier.codes != (CHANGED,):
+            changed = np.flatnonzero(classes == CHANGED)
+            classes[changed] = classifier.kind(_some(columns, changed))
         return classes.reshape(stack.shape[1:]), evidence.reshape(stack.shape[1:])
+
+
+def _some(columns: np.ndarray, pixels: np.ndarray) -> np.ndarray:
+    return columns if len(pixels) == columns.shape[1] else columns.take(pixels, axis=1)

@@ -15,7 +15,7 @@ class Training:
 
     recipe: str
     choice: Choice
-    #: The labelled pixels of each class, in the order of the classifier's codes.
+    #: The labelled pixels of each class, in the order of the codes.
     counts: tuple[int, ...]
     estimate: Estimate
 
@@ -31,7 +31,7 @@ class ChangeModel:
     #: The name of each band, or None where it has none.
     before_bands: tuple[str | None, ...]
     after_bands: tuple[str | None, ...]
-    #: In the order of the classifier's codes.
+    #: In the order of the codes.
     names: tuple[str, ...] = ("unchanged", "changed")
     training: Training | None = None
 
@@ -42,7 +42,7 @@ class ChangeModel:
 
     @property
     def codes(self) -> tuple[int, ...]:
-        return self.rule.codes if isinstance(self.rule, PixelClassifier) else (0, 1)
+        return (0, *self.rule.codes) if isinstance(self.rule, PixelClassifier) else (0, 1)
 
     @property
     def class_names(self) -> dict[int, str]:

@@ -18,10 +18,13 @@ class Recipe:
     features: Callable[[Pair, int], FeatureSet]
     #: The kernels to try on a group of so many columns.
     candidates: Callable[[int], tuple[Kernel, ...]]
+    window: int
     C: float = 1.0
     weighting: str = "equal"
-    #: Standardise by the scene instead of by the labels, which need not be typical of it.
-    scale_by_scene: bool = False
+    #: Standardised features are held within this, so that one wild value cannot rule a distance.
+    limit: float = 1e4
+    #: A model with more support vectors is reduced to this many.
+    most_vectors: int | None = None
     #: A class is weighted by (largest count / its count) to this power.
     balance: float = 0.0
     #: γ of one more RBF, over the weighted mean squared differences of all groups.
@@ -55,12 +58,14 @@ RECIPES = {
     "default": Recipe(
         context_features,
         lambda width: (RBF(0.5 / width), RBF(1.0 / width)),
+        window=5,
         C=3.0,
         weighting="alignment",
-        scale_by_scene=True,
+        limit=2.5,
+        most_vectors=64,
         balance=0.4,
         joint_gamma=0.7,
         prior_shift=0.25,
     ),
-    "paper": Recipe(window_features, lambda width: PAPER_KERNELS),
+    "paper": Recipe(window_features, lambda width: PAPER_KERNELS, window=7),
 }

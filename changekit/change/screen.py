@@ -15,7 +15,17 @@ from changekit.change.classifier import PixelClassifier
 from changekit.change.pixels import scene_features, tiles_of, with_halo
 from changekit.jit import compiled
 from changekit.raster.pair import Pair
-from changekit.simd import WIDTH, aligned, load, multiply_add, store, whole_lanes, zeros
+from changekit.simd import (
+    WIDTH,
+    aligned,
+    at_least,
+    at_most,
+    load,
+    multiply_add,
+    store,
+    whole_lanes,
+    zeros,
+)
 
 UNCHANGED, CHANGED, UNSURE, NO_DATA = 0, 1, 2, 255
 
@@ -29,6 +39,7 @@ class Screen:
     """Σ (linear·z + square·z²) of z = gain·x + offset, the rows of ``terms``, against two bounds."""
 
     terms: np.ndarray
+    limit: float
     low: float = -math.inf
     high: float = math.inf
     radius: float = 0.0
@@ -38,13 +49,13 @@ class Screen:
         scaling = classifier.scaling
         vectors = (classifier.machine.vectors * scaling.spread + scaling.centre).astype(np.float32)
         rows = np.concatenate([scene_features(pair, classifier.features, _FIT_PIXELS, 0), vectors])
-        evidence = classifier.judge(rows.T)[0] - cut
+        evidence = classifier.evidence(rows.T) - cut
         # Those near the boundary decide its shape, so only a few of the others are needed.
         kept = (np.abs(evidence) < 1) | (np.arange(len(rows)) % 8 == 0)
-        z = scaling(rows[kept]).T.clip(-10, 10)
+        z = scaling(rows[kept]).T
         beta = fit_logistic(np.vstack([z, z * z]), evidence[kept] >= 0, np.ones(kept.sum()), 1, 8)
         terms = [1 / scaling.spread, -scaling.centre / scaling.spread, *np.split(beta[1:], 2)]
-        screen = cls(np.ascontiguousarray(np.transpose(terms), np.float32))
+        screen = cls(np.ascontiguousarray(np.transpose(terms), np.float32), scaling.limit)
         return screen._bounded(pair, classifier, cut, vectors.T, -beta[0])
 
     def __call__(self, columns: np.ndarray) -> np.ndarray:
@@ -57,7 +68,7 @@ class Screen:
         count = columns.shape[1]
         if count % WIDTH:
             columns = np.pad(columns, ((0, 0), (0, whole_lanes(count) - count)))
-        values, radii = _measure(np.ascontiguousarray(columns, np.float32), self.terms)
+        values, radii = _measure(np.ascontiguousarray(columns, np.float32), self.terms, self.limit)
         return values[:count], radii[:count]
 
     def _bounded(
@@ -68,23 +79,22 @@ class Screen:
         vectors: np.ndarray,
         middle: float,
     ) -> "Screen":
-        measured = [(*self._measure(vectors), classifier.judge(vectors)[0] >= cut)]
+        measured = [(*self._measure(vectors), classifier.evidence(vectors) >= cut)]
         for tile in pair.sample():
             for _, *dates in tiles_of(*with_halo(tile, classifier.halo), classifier.halo):
                 columns = classifier.features(*dates).reshape(len(self.terms), -1)
                 columns = columns.compress(~np.isnan(columns[0]), axis=1)
-                measured.append((*self._measure(columns), classifier.judge(columns)[0] >= cut))
+                measured.append((*self._measure(columns), classifier.evidence(columns) >= cut))
         values, radii, changed = map(np.concatenate, zip(*measured, strict=True))
         radius = float(np.quantile(radii, _FAMILIAR))
         low = float(values[changed & (radii <= radius)].min(initial=middle))
         high = float(values[~changed & (radii <= radius)].max(initial=middle))
         low, high = low - _SAFETY * (high - low), high + _SAFETY * (high - low)
-        several_kinds = len(classifier.codes) > 2  # only the SVM can tell which
-        return replace(self, low=low, high=math.inf if several_kinds else high, radius=radius)
+        return replace(self, low=low, high=high, radius=radius)
 
 
 @compiled
-def _measure(columns: np.ndarray, terms: np.ndarray) -> np.ndarray:
+def _measure(columns: np.ndarray, terms: np.ndarray, limit: float) -> np.ndarray:
     """The quadratic, and the squared distance from the centre."""
     count = columns.shape[1]
     out = aligned(2, count, columns)
@@ -92,6 +102,7 @@ def _measure(columns: np.ndarray, terms: np.ndarray) -> np.ndarray:
         value, radius = zeros(columns), zeros(columns)
         for row in range(len(terms)):
             z = multiply_add(load(columns, row * count + at), terms[row, 0], terms[row, 1])
+            z = at_least(at_most(z, limit), -limit)
             value = multiply_add(multiply_add(z, terms[row, 3], terms[row, 2]), z, value)
             radius = multiply_add(z, z, radius)
         store(out, at, value)

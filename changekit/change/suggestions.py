@@ -32,11 +32,11 @@ def choose_points(
     if not 1 <= count <= MAX_POINTS:
         raise InputError(f"Ask for 1 to {MAX_POINTS:,} points, not {count:,}.")
     rng = np.random.default_rng(seed)
-    features = rule.features if isinstance(rule, PixelClassifier) else context_features(pair, 7)
+    features = rule.features if isinstance(rule, PixelClassifier) else context_features(pair, 5)
     places, table, evidence = _candidates(pair, rule, features, labels, label_field, rng)
     if not len(places):
         raise InputError("Every pixel with data has a label already. There is none to suggest.")
-    scaled = Scaling.fit(table)(table).clip(-4, 4)
+    scaled = Scaling.fit(table, 4)(table)
     doubt = -np.abs(evidence)
     if isinstance(rule, PixelClassifier):
         shortlist = np.argsort(-doubt, kind="stable")[: max(_SHORTLIST * count, len(doubt) // 100)]
@@ -103,7 +103,7 @@ def _candidates(
             advance(1)
     table = np.concatenate(tables)
     if isinstance(rule, PixelClassifier):
-        evidence = rule.judge(table.T)[0]
+        evidence = rule.evidence(table.T)
     elif rule:
         evidence = np.concatenate(scores)
     else:  # different sensors: alteration is all there is to go by

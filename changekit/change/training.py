@@ -1,25 +1,28 @@
 """Fit a change model to labelled pixels."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from changekit.assessment.confusion import Confusion
 from changekit.change.calibration import Calibration, Estimate
-from changekit.change.classifier import FeatureSet, PixelClassifier, weigh
+from changekit.change.classifier import FeatureSet, PixelClassifier
 from changekit.change.model import ChangeModel, Training
 from changekit.change.pixels import features_at, scene_features
-from changekit.change.recipes import Recipe
+from changekit.change.recipes import RECIPES, Recipe
 from changekit.errors import InputError
 from changekit.feedback import warn
+from changekit.kernels import Kernel
 from changekit.kernels.samples import Samples
 from changekit.raster.labels import Labels
 from changekit.raster.pair import Pair
 from changekit.svm.builder import Group, Settings, choose, train
 from changekit.svm.folds import assign_folds, held_out_decisions
+from changekit.svm.machine import Machine
+from changekit.svm.reduction import reduced
 from changekit.svm.scaling import Scaling
-from changekit.svm.solver import Problem
+from changekit.svm.solver import Problem, count_votes
 
 #: With more labelled pixels a sample is used: more would slow every map and add little.
 TRAINING_PIXELS = 2_000
@@ -28,49 +31,82 @@ _SCENE_PIXELS = 5_000
 
 
 def fit_supervised(
-    pair: Pair, labels: Labels, name: str, recipe: Recipe, settings: Settings, window: int
+    pair: Pair, labels: Labels, name: str, settings: Settings, window: int | None
 ) -> ChangeModel:
+    """Train by the recipe of this name, and cross-validate."""
+    recipe = RECIPES[name]
     _check_classes(labels, "")
-    features = recipe.features(pair, window)
+    features = recipe.features(pair, window or recipe.window)
     labels, table = _on_valid_pixels(pair, features, labels)
-    codes = tuple(labels.counts)
+    codes, counts = tuple(labels.counts), np.array(list(labels.counts.values()))
     classes = np.searchsorted(codes, labels.classes)
-    counts = np.array(list(labels.counts.values()))
-    # A sample of many labels favours rare classes; these weights undo that.
+    # A sample of many labels favours rare classes. This is how many pixels each one stands for.
     represented = (counts / np.bincount(classes))[classes]
-    weights = represented * counts[classes] ** -recipe.balance
-    weights /= weights[classes == counts.argmax()][0]
-
-    scene = table[:0]
-    if recipe.scale_by_scene or recipe.prior_shift:
-        scene = scene_features(pair, features, _SCENE_PIXELS, settings.seed)
-    scaling = Scaling.fit(np.concatenate([table, scene]) if recipe.scale_by_scene else table)
-    samples = Samples(scaling(table))
+    scaling = Scaling.fit(table, recipe.limit)
     patches, whole_patches = _patches_to_hold_out(labels)
+    task = _Task(Samples(scaling(table)), classes, represented, patches, recipe, settings)
+
     groups = {g: Group(cs, recipe.candidates(len(cs))) for g, cs in features.groups.items()}
-    choice = choose(samples, classes, groups, settings, weights=weights, patches=patches)
+    choice = choose(task.samples, classes, groups, settings, weights=task.weights, patches=patches)
     choice = recipe.complete(choice, features.groups)
-    machine = train(samples, classes, choice.kernel, settings, weights=weights)
-    classifier = PixelClassifier(features, scaling, machine, codes)
+    change = replace(task, classes=np.minimum(classes, 1))
+    machine, held_out = change.train(choice.kernel), change.held_out(choice.kernel)[0]
+    if recipe.prior_shift or recipe.most_vectors:
+        scene = scaling(scene_features(pair, features, _SCENE_PIXELS, settings.seed))
+        cut = recipe.prior_shift and _prior_cut(machine, change, scene)
+        machine, held_out = replace(machine, intercepts=machine.intercepts - cut), held_out - cut
+        if recipe.most_vectors:
+            machine = reduced(machine, np.vstack([task.samples.values, scene]), recipe.most_vectors)
 
-    problem = Problem(choice.kernel(samples), classes, settings.C * weights)
-    decisions = held_out_decisions(problem, assign_folds(classes, patches, settings.seed))
-    evidence, kinds = weigh(decisions, codes)
-    if recipe.prior_shift:
-        excess = _excess_log_odds(1 - counts[0] / counts.sum(), classifier.judge(scene.T)[0])
-        cut = _affordable(recipe.prior_shift * excess, evidence, classes > 0)
-        classifier, evidence = _with_cut(classifier, cut), evidence - cut
-
-    confusion = Confusion.from_labels(labels.classes, np.where(evidence >= 0, kinds, 0))
+    found, kinds = (held_out >= 0).astype(int), None
+    if len(codes) > 2:
+        changed = np.flatnonzero(classes)
+        among_kinds = task.only(changed)
+        kinds = among_kinds.train(choice.kernel)
+        votes = count_votes(among_kinds.held_out(choice.kernel), len(codes) - 1)
+        found[changed] *= 1 + votes.argmax(axis=0)
+    confusion = Confusion.from_labels(classes, found)
     estimate = Estimate(confusion.accuracy, confusion.kappa, whole_patches)
     return ChangeModel(
-        classifier,
-        Calibration.fit(evidence, classes > 0, represented),
+        PixelClassifier(features, scaling, machine, codes[1:], kinds),
+        Calibration.fit(held_out, classes > 0, represented),
         pair.before.band_names,
         pair.after.band_names,
         tuple(labels.names[code] for code in codes),
         Training(name, choice, tuple(labels.counts.values()), estimate),
     )
+
+
+@dataclass(frozen=True, eq=False)
+class _Task:
+    """Classes to tell apart, numbered from 0."""
+
+    samples: Samples
+    classes: np.ndarray
+    represented: np.ndarray
+    patches: np.ndarray
+    recipe: Recipe
+    settings: Settings
+
+    @property
+    def weights(self) -> np.ndarray:
+        """Factors of C: about 1 for the largest class, and more for rare ones."""
+        counts = np.bincount(self.classes, self.represented)
+        weights = self.represented * counts[self.classes] ** -self.recipe.balance
+        return weights / weights[self.classes == counts.argmax()].mean()
+
+    def only(self, rows: np.ndarray) -> "_Task":
+        classes = np.unique(self.classes[rows], return_inverse=True)[1]
+        parts = self.samples.take(rows), classes, self.represented[rows], self.patches[rows]
+        return _Task(*parts, self.recipe, self.settings)
+
+    def train(self, kernel: Kernel) -> Machine:
+        return train(self.samples, self.classes, kernel, self.settings, weights=self.weights)
+
+    def held_out(self, kernel: Kernel) -> np.ndarray:
+        problem = Problem(kernel(self.samples), self.classes, self.settings.C * self.weights)
+        folds = assign_folds(self.classes, self.patches, self.settings.seed)
+        return held_out_decisions(problem, folds)
 
 
 def _check_classes(labels: Labels, where: str) -> None:
@@ -120,19 +156,15 @@ def _patches_to_hold_out(labels: Labels) -> tuple[np.ndarray, bool]:
     return patches, False
 
 
-def _excess_log_odds(labelled_share: float, scene_evidence: np.ndarray) -> float:
-    """People click on change far more often than it occurs, which bloats the map."""
-    found = float(np.clip(np.mean(scene_evidence >= 0), 1e-3, 1 - 1e-3))
-    return max(math.log(labelled_share / (1 - labelled_share) * (1 - found) / found), 0.0)
+def _prior_cut(machine: Machine, task: _Task, scene: np.ndarray) -> float:
+    """How far to raise the cut, as people click on change far more often than it occurs.
 
-
-def _affordable(cut: float, held_out: np.ndarray, changed: np.ndarray) -> float:
-    """Labels that crowd the boundary already pin it, and the more they do the less it moves."""
-    crowding = np.mean(np.abs(held_out) < 0.5)
-    return cut * max(1 - crowding / 0.3, 0.0)
-
-
-def _with_cut(classifier: PixelClassifier, cut: float) -> PixelClassifier:
-    intercepts = classifier.machine.intercepts.copy()
-    intercepts[: len(classifier.codes) - 1] -= cut  # the pairs that hold class 0 come first
-    return replace(classifier, machine=replace(classifier.machine, intercepts=intercepts))
+    The cut stays half a margin below the labelled change. So rare change does not vanish, and
+    labels that crowd the boundary, which pin it already, leave it where it is.
+    """
+    labelled = np.average(task.classes, weights=task.represented)
+    found = np.clip(machine.predict(scene).mean(), 1e-3, 1 - 1e-3)
+    excess = math.log(labelled / (1 - labelled) * (1 - found) / found)
+    changed = machine.decide(task.samples)[0, task.classes == 1]
+    ceiling = min(float(np.quantile(changed, 0.05)), 1) - 0.5
+    return max(min(task.recipe.prior_shift * excess, ceiling), 0.0)

@@ -12,7 +12,9 @@ if TYPE_CHECKING:
 
 dates = options.several(click.argument("before"), click.argument("after"))
 model = click.option("--model", metavar="FILE", help="A model made by 'changekit train'.")
-window = click.option("--window", type=int, metavar="N", help="Side of the local window (7).")
+window = click.option(
+    "--window", type=int, metavar="N", help="Side of the local window, an odd number."
+)
 training = options.several(
     click.option(
         "--recipe",

@@ -23,20 +23,19 @@ from changekit.jit import compiled
 from changekit.simd import WIDTH, at_least, load, log, sqrt, store
 
 _FIT_PIXELS = 20_000
-_ALTERATION_FLOOR = 0.15  # in deviations of the unchanged pixels; keeps the logarithm finite
+_ALTERATION_FLOOR = 0.1  # in deviations of the unchanged pixels; keeps the logarithm finite
 _VARIANCE_FLOOR = 0.003  # of the scene's; a flatter window has a correlation near zero
 
 #: The columns before the colours, in order: group, measures, and the scales of each measure.
 _LAYOUT = (
     ("detail", ("before", "after"), (PIXEL, NEAR, LOCAL)),
     ("surroundings", ("before", "after"), (AREA, WIDE)),
-    ("ratio", ("ratio",), (NEAR, LOCAL)),
-    ("ratio", ("smooth_ratio",), (NEAR,)),
-    ("alteration", ("alteration",), (PIXEL, NEAR, LOCAL, AREA)),
-    ("edges", ("edges_before", "edges_after"), (NEAR, LOCAL, AREA, WIDE)),
-    ("texture", ("deviation_before", "deviation_after", "correlation"), (LOCAL, AREA, WIDE)),
+    ("ratio", ("ratio", "smooth_ratio"), (NEAR,)),
+    ("alteration", ("alteration",), (LOCAL, AREA)),
+    ("texture", ("edges_before", "edges_after"), (LOCAL, AREA, WIDE)),
+    ("texture", ("deviation_before", "deviation_after", "correlation"), (AREA, WIDE)),
 )
-_COLOUR_SCALES = NEAR, AREA, WIDE
+_COLOUR_SCALES = LOCAL, AREA, WIDE
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +52,7 @@ class ContextFeatures:
 
     @classmethod
     def fit(
-        cls, tiles: Sequence[tuple[np.ndarray, np.ndarray]], *, window: int = 7
+        cls, tiles: Sequence[tuple[np.ndarray, np.ndarray]], *, window: int = 5
     ) -> "ContextFeatures":
         """Fit the projection to ``(before, after)`` tiles spread over the scene."""
         rng, share = np.random.default_rng(0), _FIT_PIXELS // len(tiles)

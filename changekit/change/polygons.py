@@ -12,12 +12,13 @@ from changekit.change.patch_fields import PatchFields
 from changekit.change.patches import Border, Seams, label_patches, on_border
 from changekit.errors import InputError
 from changekit.files import PathLike, check_outputs
+from changekit.raster.align import is_located
 from changekit.raster.classes import ClassLayer, open_classes
 from changekit.raster.companions import windows_beside
 from changekit.raster.grid import Window
 from changekit.raster.image import Image, open_image
 from changekit.raster.naming import NODATA, UNCHANGED
-from changekit.raster.outlines import join, on_ground, trace
+from changekit.raster.outlines import join, on_ground, require_degrees, trace
 from changekit.raster.pair import Pair, Reading, open_pair
 from changekit.raster.vector_output import vector_driver, write_features
 
@@ -62,16 +63,21 @@ def polygons(
     windows = windows_beside(layer, images, pixel_bytes=_PIXEL_BYTES, size=chunk_size)
     check_outputs([output], overwrite=overwrite, inputs=[image.files for image in images])
     grid, count = layer.grid, 0
-    if not grid.crs:
+    crs = grid.crs if is_located(grid) else None
+    to_degrees = bool(crs) and driver == "GeoJSON"
+    if not crs:
         feedback.tell(f"{layer.name} has no CRS: sizes are in pixels, and there is no area_ha.")
 
     def batches() -> Iterator[tuple[np.ndarray, dict[str, np.ndarray]]]:
         nonlocal count
         for outlines, sums in _batched(_whole_patches(layer, windows, fields), fields.no_sums):
             count += len(outlines)
-            yield on_ground(outlines, grid, to_reproject=driver == "GeoJSON"), fields.fields(sums)
+            outlines = on_ground(outlines, grid, to_reproject=to_degrees)
+            if to_degrees:
+                require_degrees(outlines, grid, layer.name)
+            yield outlines, fields.fields(sums)
 
-    write_features(output, batches(), geometry_type="Polygon", crs=grid.crs, overwrite=overwrite)
+    write_features(output, batches(), geometry_type="Polygon", crs=crs, overwrite=overwrite)
     return count
 
 
@@ -118,10 +124,15 @@ def _whole_patches(
                     waiting[patch].append((outlines[row], sums[row].copy()))
                     whole[row] = False
                 elif patch in waiting:
-                    parts, part_sums = zip(*waiting.pop(patch), strict=True)
-                    outlines[row] = join(np.array([*parts, outlines[row]]))
-                    sums[row] += sum(part_sums)
+                    outlines[row], sums[row] = _joined(
+                        *waiting.pop(patch), (outlines[row], sums[row])
+                    )
             yield outlines[whole], sums[whole]
+
+
+def _joined(*parts: tuple[shapely.Polygon, np.ndarray]) -> tuple[shapely.Polygon, np.ndarray]:
+    outlines, sums = zip(*parts, strict=True)
+    return join(np.array(outlines)), np.sum(sums, axis=0)
 
 
 def _survey_borders(

@@ -13,6 +13,8 @@ from changekit.cli import options
 @click.option("--score", metavar="FILE", help="The map's score layer, for each patch's mean score.")
 @click.option("--before", metavar="IMAGE", help="The earlier date, for the direction of change.")
 @click.option("--after", metavar="IMAGE", help="The later date.")
+@options.reading
+@options.chunk_size
 def polygons(change: str, output: str, **settings: Any) -> None:
     """Write each patch of change in MAP as a polygon, with its class and true area.
 
@@ -24,6 +26,5 @@ def polygons(change: str, output: str, **settings: Any) -> None:
     """
     from changekit.change.polygons import polygons as write_polygons
 
-    given = {name: value for name, value in settings.items() if value}
-    count = write_polygons(change, output, **given)
+    count = write_polygons(change, output, **options.given(settings))
     click.echo(f"Wrote {count:,} polygon{'s' * (count != 1)} to {output}.")

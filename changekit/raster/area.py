@@ -12,6 +12,7 @@ import pyproj
 
 from changekit import feedback
 from changekit.jit import compiled
+from changekit.raster.align import is_located
 from changekit.raster.grid import Grid, Window
 
 SQUARE_METRES_PER_HECTARE = 10_000
@@ -150,7 +151,7 @@ class _Lattice:
 
 @lru_cache(maxsize=4)
 def _lattice(grid: Grid) -> _Lattice | None:
-    if not grid.crs:
+    if not (grid.crs and is_located(grid)):
         return None
     lattice = _Lattice(_Ground(grid), (int(grid.shape[0]), int(grid.shape[1])))
     if not (lattice.nodes > 1e-9).any():

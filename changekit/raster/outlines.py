@@ -3,10 +3,12 @@
 import itertools
 
 import numpy as np
+import pyproj
 import shapely
 from affine import Affine
 from rasterio.features import shapes
 
+from changekit.errors import InputError
 from changekit.raster.grid import Grid, Window
 
 #: The longest straight edge, in pixels, that may be reprojected by its ends alone.
@@ -48,6 +50,20 @@ def on_ground(polygons: np.ndarray, grid: Grid, *, to_reproject: bool) -> np.nda
     a, b, c, d, e, f = grid.transform[:6]
     # Not a matrix product, whose rounding may differ between two copies of one corner.
     return shapely.transform(polygons, lambda xy: xy[:, :1] * [a, d] + xy[:, 1:] * [b, e] + [c, f])
+
+
+def require_degrees(polygons: np.ndarray, grid: Grid, name: str) -> None:
+    """Refuse polygons in the grid's coordinates that have no longitude and latitude."""
+    try:
+        to_degrees = pyproj.Transformer.from_crs(grid.crs, "EPSG:4326", always_xy=True)
+        latitudes = to_degrees.transform(*shapely.get_coordinates(polygons).T)[1]
+    except pyproj.exceptions.ProjError:
+        latitudes = np.inf
+    if not np.all(np.abs(latitudes) <= 90):
+        raise InputError(
+            f"{name} has change that its CRS does not place on the Earth, and GeoJSON holds only "
+            "longitudes and latitudes. Write a .gpkg file."
+        )
 
 
 def _without_straight_corners(rings: np.ndarray) -> list[shapely.LinearRing]:

@@ -131,6 +131,30 @@ def test_with_no_crs_there_are_pixels_only(tmp_path, name):
     assert found[0].bounds == (2, 2, 12, 12)
 
 
+@pytest.mark.parametrize("crs", ['LOCAL_CS["site",UNIT["metre",1]]', "+proj=geos +h=35785831"])
+def test_change_off_the_earth_needs_a_geopackage(tmp_path, crs):
+    place = {"crs": crs, "transform": Affine(1e6, 0, 0, 0, -1e6, 0)}
+    change = write_map(tmp_path / "map.tif", np.ones((2, 6)), **place)
+    assert "Write a .gpkg" in run("polygons", change, "-o", tmp_path / "out.geojson").stderr
+    assert polygons(change, tmp_path / "out.gpkg") == 1
+
+
+def test_masked_pixels_are_left_out_of_the_means(tmp_path):
+    before = np.random.default_rng(0).uniform(99, 101, (30, 40))
+    cloud = np.zeros((30, 40), np.uint8)
+    cloud[:5] = 1
+    files = {"before": before, "after": np.where(cloud, 900, before), "mask": cloud}
+    words = [w for n, a in files.items() for w in (f"--{n}", write_tif(tmp_path / f"{n}.tif", a))]
+    run(
+        "polygons",
+        write_map(tmp_path / "map.tif", two_squares()),
+        "-o",
+        tmp_path / "o.gpkg",
+        *words,
+    )
+    np.testing.assert_allclose(read(tmp_path / "o.gpkg")[1]["mean_after"], 100, atol=1)
+
+
 def test_class_names_are_kept_and_a_scene_map_has_a_class_zero(tmp_path):
     names = {0: "forêt", 1: "=1+1", 2: "it's <wet>"}
     polygons(write_map(tmp_path / "map.tif", two_squares(), names), tmp_path / "out.gpkg")
@@ -181,6 +205,7 @@ def test_different_sensors_have_no_direction(tmp_path):
         ("map.tif -o out.gpkg --score bands.tif", "a score has one"),
         ("map.tif -o out.gpkg --before small.tif --after small.tif", "differ in size"),
         ("map.tif -o out.gpkg --before score.tif", "AFTER"),
+        ("map.tif -o out.gpkg --nodata 0", "--nodata applies to the dates"),
         ("map.tif -o out.gpkg --after score.tif", "BEFORE"),
     ],
 )

@@ -87,8 +87,9 @@ def test_a_local_grid_is_a_plane():
     np.testing.assert_allclose(pixel_areas(grid, grid.window), 3.048**2)
 
 
-def test_without_a_crs_there_are_only_pixels():
-    grid = Grid((2, 3))
+@pytest.mark.parametrize("crs", [None, CRS.from_epsg(4326)])  # the second, as files with RPCs have
+def test_without_georeferencing_there_are_only_pixels(crs):
+    grid = Grid((2, 3), crs=crs)
     areas = tally(grid, np.uint8([[0, 1, 1], [255, 0, 0]]), 1, 2)
     assert pixel_areas(grid, grid.window) is None
     assert (areas.pixels, areas.hectares) == ({0: 3, 1: 2, 255: 1}, None)

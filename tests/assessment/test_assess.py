@@ -102,7 +102,7 @@ def test_undefined_figures_are_null_in_json():
 
 def test_a_hand_picked_reference_is_warned_about():
     with pytest.warns(ChangekitWarning, match="hand-picked.*confidence intervals"):
-        assess(FOUND, np.where(TRUTH == 2, 255, TRUTH))
+        assess(FOUND, np.where(np.arange(100) < 45, TRUTH, 255))
 
 
 def test_a_reference_numbered_from_one_needs_its_unchanged_class_named():

@@ -105,6 +105,7 @@ def load_model(path: PathLike) -> Any:
             parameters = {k: _decode(v, archive) for k, v in manifest["parameters"].items()}
             estimator = _resolve(ESTIMATORS[manifest["kind"]])(**parameters)
             estimator.model_ = _decode(manifest["model"], archive)
+            estimator.model_.summary()  # touches every part, so that a missing one shows now
     except ModelError:
         raise
     except _DAMAGE as error:

@@ -1,8 +1,8 @@
 """The whole job in one call: from two images to the files an analyst hands in."""
 
 import os
-import tempfile
 from collections.abc import Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Unpack
@@ -18,7 +18,7 @@ from changekit.change.model import ChangeModel
 from changekit.change.sieve import mapping_unit, sieve
 from changekit.errors import InputError, ModelError
 from changekit.feedback import collect_warnings, tell
-from changekit.files import PathLike, check_outputs
+from changekit.files import PathLike, atomic_output, check_outputs, scratch_folder
 from changekit.raster.area import AreaTally
 from changekit.raster.grid import Grid, Window
 from changekit.raster.pair import Pair, Reading, open_pair
@@ -115,7 +115,7 @@ def detect(
         write_quicklook(quicklook, output, pair, overwrite=overwrite)
     if report is not None:
         sources = _set(labels=labels, model=None if isinstance(model, ChangeDetector) else model)
-        settings = (detector.get_params() if fitted.training else {}) | unit | _set(**reading)
+        settings = (_set(**detector.get_params()) if fitted.training else {}) | unit | _set(**reading)
         settings |= _set(label_field=label_field, unchanged=unchanged)
         settings |= {"threshold": change.attrs["threshold"], "exact": change.attrs["exact"]}
         facts = _facts(fitted, pair, areas, sources, settings, warnings)
@@ -198,9 +198,13 @@ def _write(
         write_rasters({output: change, **extras}, overwrite=overwrite, watch=watch)
         return areas
     # The sieve reads its map twice, so the classifier's goes to a file first.
-    with tempfile.TemporaryDirectory(prefix=".changekit-", dir=Path(output).parent) as folder:
-        rough = Path(folder, "unsieved.tif")
-        write_rasters({rough: change, **extras}, overwrite=overwrite)
+    with ExitStack() as stack:
+        rough = stack.enter_context(scratch_folder(Path(output))) / "unsieved.tif"
+        held_back = {  # until the map is whole, or a failure would leave them beside an old one
+            stack.enter_context(atomic_output(path, overwrite=overwrite)): array
+            for path, array in extras.items()
+        }
+        write_rasters({rough: change, **held_back})
         sieved = sieve(rough, **unit).assign_attrs({k: str(v) for k, v in unit.items()})
         write_rasters({output: sieved}, overwrite=overwrite, watch=watch)
     return areas

@@ -26,9 +26,10 @@ class PixelClassifier:
     kinds: Machine | None = None
 
     def __post_init__(self) -> None:
-        width = len(self.features.names)
+        machines = [machine for machine in (self.machine, self.kinds) if machine]
+        widths = {len(self.scaling.centre), *(machine.vectors.shape[1] for machine in machines)}
         if not (
-            width == len(self.scaling.centre) == self.machine.vectors.shape[1]
+            widths == {len(self.features.names)}
             and self.machine.class_count == 2
             and len(self.codes) == (self.kinds.class_count if self.kinds else 1)
             and all(code in range(1, 255) for code in self.codes)

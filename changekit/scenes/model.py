@@ -49,6 +49,7 @@ class SceneModel:
     def summary(self) -> dict[str, object]:
         """The settings that a reader of the model would ask about, as plain values."""
         return {
+            "kind": "scenes",
             "classes": self.classes.tolist(),
             "bands": self.describer.space.bands,
             "colours": "CIE Lab" if self.describer.space.lab else "square roots of the bands",

@@ -31,6 +31,7 @@ class ArrayImage(Image):
         array, self.band_dim = _one_date(array, (self.rows, self.columns), name)
         self.grid = grid_of(array)
         self.bands = _declared_bands(array, self.band_dim, nodata)
+        self.class_names = array.attrs.get("class_names")
         source = array.encoding.get("source", "")
         self.files = (str(source),) if is_file(source) else ()
         chunks = array.variable.chunksizes

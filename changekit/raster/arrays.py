@@ -30,6 +30,8 @@ def open_raster(source: Any, **options: Any) -> xr.DataArray:
         bands=names if len(names) == image.count else None,
         attrs={"units": "linear"},
     )
+    if image.class_names:
+        array.attrs["class_names"] = image.class_names
     if image.files:
         array.encoding["source"] = image.files[0]
     return array

@@ -39,6 +39,8 @@ class Image(ABC):
     block_shape: tuple[int, int]
     #: The bytes of one stored value.
     itemsize: int = 4
+    #: The JSON that names the values of a class map.
+    class_names: str | None = None
 
     @property
     def count(self) -> int:
@@ -96,7 +98,7 @@ class View(Image):
         self.source = source
         self.name, self.grid, self.bands = source.name, source.grid, source.bands
         self.files, self.block_shape = source.files, source.block_shape
-        self.itemsize = source.itemsize
+        self.itemsize, self.class_names = source.itemsize, source.class_names
 
 
 class Selected(View):

@@ -43,6 +43,7 @@ class FileImage(Image):
         self.indexes: tuple[int, ...] = dataset.indexes
         self.types: tuple[str, ...] = dataset.dtypes
         self.itemsize = 4 if "complex_int" in self.types[0] else np.dtype(self.types[0]).itemsize
+        self.class_names = dataset.tags().get("class_names")
         self.mask_flags = dataset.mask_flag_enums
         #: The band whose zeros mark missing pixels.
         self.alpha: int | None = None
@@ -130,13 +131,13 @@ def read_header(path: str, dataset: DatasetReader, nodata: float | None) -> File
 def interpret_colours(image: FileImage, dataset: DatasetReader) -> tuple[Image, int | None]:
     """Follow a colour table or an alpha band. Also gives the position of a true alpha band."""
     roles = list(dataset.colorinterp)
-    if roles == [ColorInterp.palette]:
+    if roles == [ColorInterp.palette] and not image.class_names:
         tell(f"{image.name} has a colour table, so its colours are compared.")
         return Palette(image, dataset.colormap(1)), None
     if ColorInterp.alpha not in roles[1:]:
         return image, None
     position = roles.index(ColorInterp.alpha, 1)
-    if not _is_transparency(image.select([position])):
+    if dataset.driver not in ("PNG", "WEBP") and not _is_transparency(image.select([position])):
         tell(f"Band {position + 1} of {image.name} is tagged as alpha, but is read as data.")
         return image, None
     image.alpha = position + 1

@@ -169,3 +169,17 @@ def test_results_line_up_with_the_users_array():
     result = as_dataarray(np.ones((96, 120), "uint8"), pair.grid, nodata=255, coords=pair.coords)
     assert (result * before).shape == before.shape
     assert (result.rio.crs, result.rio.nodata, grid_of(result)) == ("EPSG:4326", 255, pair.grid)
+
+
+def test_a_class_map_keeps_its_classes_and_their_names(tmp_path):
+    names = '{"0": "unchanged", "1": "flood"}'
+
+    def describe(out):
+        out.write_colormap(1, {0: (200, 200, 200), 1: (0, 0, 255)})
+        out.update_tags(class_names=names)
+
+    classes = np.array([[0, 1, 255]], "uint8")
+    path = write_tif(tmp_path / "a.tif", classes, nodata=255, photometric="PALETTE", edit=describe)
+    array = open_raster(path)
+    assert array.attrs["class_names"] == names
+    assert_array_equal(array, [[[0, 1, np.nan]]])

@@ -237,3 +237,10 @@ def test_cog_by_url(tmp_path, monkeypatch):
                 open_image(f"{address}/b.tif")
         finally:
             server.kill()
+
+
+def test_alpha_of_a_png_is_transparency_even_if_it_fades(tmp_path):
+    stored = terrain(bands=4).astype("uint8")
+    stored[3] = np.arange(120)
+    rasterio.shutil.copy(with_alpha(tmp_path / "a.tif", stored), tmp_path / "a.png", driver="PNG")
+    assert_array_equal(whole(tmp_path / "a.png"), np.where(stored[3] == 0, np.nan, stored[:3]))

@@ -92,7 +92,7 @@ def open_picture(
 
 
 def _header(path: str | os.PathLike) -> tuple[float | None, str, list[int] | None]:
-    """The value of white, the EXIF orientation, and the colour bands if they need picking out."""
+    """The value of white, the EXIF orientation, and the red, green and blue bands if so tagged."""
     with open_dataset(path) as dataset:
         roles, white, colours = dataset.colorinterp, None, None
         if roles == (ColorInterp.palette,):
@@ -101,8 +101,6 @@ def _header(path: str | os.PathLike) -> tuple[float | None, str, list[int] | Non
             white = 2 ** int(dataset.tags(1, ns="IMAGE_STRUCTURE").get("NBITS", 8)) - 1
         if sorted(roles) == sorted(_RGB):
             colours = [roles.index(role) + 1 for role in _RGB]
-        elif dataset.driver in ("PNG", "WEBP") and roles[-1] == ColorInterp.alpha:
-            colours = list(range(1, len(roles)))  # only in a TIFF may "alpha" be infrared
         return white, dataset.tags().get("EXIF_Orientation", "1"), colours
 
 

@@ -27,8 +27,8 @@ class ChangeDetector(BaseEstimator):
     """Learns what change looks like between two images, with labels or without, and maps it.
 
     Images are paths, URLs, DataArrays, Datasets or NumPy arrays. A pair from ``open_pair`` may
-    stand for both dates. The keywords ``bands``, ``mask``, ``nodata``, ``units`` and
-    ``coregister`` say how to read them, as on the command line.
+    stand for both dates. The keywords ``bands``, ``mask``, ``mask_buffer``, ``nodata``, ``units``
+    and ``coregister`` say how to read them, as on the command line.
 
     Args:
         recipe: ``default``, or ``paper`` for the features and kernels of Habib et al.

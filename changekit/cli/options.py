@@ -55,6 +55,7 @@ reading = several(
         multiple=True,
         help="Pixels to leave out: Landsat QA, Sentinel-2 SCL, or non-zero. May be repeated.",
     ),
+    click.option("--mask-buffer", type=int, metavar="PIXELS", help="Widen the masks by this much."),
     click.option("--nodata", metavar="VALUE", help="The value that marks missing pixels."),
     click.option(
         "--units",

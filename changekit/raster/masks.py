@@ -9,11 +9,13 @@ from typing import Any
 
 import dask.array as da
 import numpy as np
+from scipy import ndimage
 
 from changekit.errors import InputError
 from changekit.feedback import tell, warn
 from changekit.raster.base import Image, View
 from changekit.raster.dataset import is_file
+from changekit.raster.graph import from_windows
 from changekit.raster.grid import Window
 from changekit.raster.sampling import sample_image
 from changekit.raster.sources import open_source
@@ -21,6 +23,7 @@ from changekit.raster.warp import onto
 
 #: A band with more distinct values than this is a probability or an image, not a plain mask.
 MAX_PLAIN_VALUES = 8
+MAX_BUFFER = 200
 
 
 @dataclass(frozen=True)
@@ -72,6 +75,30 @@ class Mask(View):
         out[...] = self.rule.hidden(self.source.read(window))
 
 
+class Buffered(View):
+    """A mask that also hides all within ``distance`` pixels of what it hides."""
+
+    def __init__(self, source: Image, distance: int) -> None:
+        super().__init__(source)
+        self.distance = distance
+
+    @property
+    def lazy(self) -> da.Array | None:
+        if (lazy := self.source.lazy) is None:
+            return None
+        chunks, halo = lazy.chunks[1:], self.distance
+        return from_windows(self._grow, chunks, np.float32, layers=1, arrays=[lazy], halo=halo)
+
+    def _load(self, out: np.ndarray, window: Window) -> None:
+        out[...] = self._grow(window, self.source.read(window.grow(self.distance)))
+
+    def _grow(self, window: Window, hidden: np.ndarray) -> np.ndarray:
+        near = hidden[0] == 1
+        if near.any():
+            near = ndimage.distance_transform_edt(~near) <= self.distance
+        return near[None, *window.within(window.grow(self.distance))]
+
+
 class Masked(View):
     """An image with NaN wherever a mask hides it. Outside a mask's extent nothing is hidden."""
 
@@ -96,11 +123,16 @@ class Masked(View):
             np.copyto(out, np.nan, where=mask.read(window) == 1)
 
 
-def open_masks(sources: Any, image: Image) -> list[Image]:
-    """One mask or a list of them, on the grid of ``image``."""
+def open_masks(sources: Any, image: Image, buffer: int) -> list[Image]:
+    """One mask or a list of them, on the grid of ``image`` and grown by ``buffer`` pixels."""
     if not isinstance(sources, list | tuple):
         sources = [] if sources is None else [sources]
-    return [_open_mask(source, image) for source in sources]
+    if buffer not in range(MAX_BUFFER + 1):
+        raise InputError(f"--mask-buffer takes 0 to {MAX_BUFFER} whole pixels, not {buffer}.")
+    if buffer and not sources:
+        raise InputError("--mask-buffer widens masks. Give one with --mask.")
+    masks = [_open_mask(source, image) for source in sources]
+    return [Buffered(mask, int(buffer)) for mask in masks] if buffer else masks
 
 
 def _open_mask(source: Any, image: Image) -> Image:

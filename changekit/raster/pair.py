@@ -32,6 +32,8 @@ class Reading(TypedDict, total=False):
     bands: Choice | None
     #: One mask or a list. A path may end in its kind, as in ``"clouds.tif:scl"``.
     mask: Any
+    #: Also hide all within so many pixels of what the masks hide.
+    mask_buffer: int
     #: The stored value that marks missing pixels, or ``"none"``.
     nodata: float | str | None
     #: ``"linear"`` or ``"db"``.
@@ -113,7 +115,7 @@ def open_pair(before: Any, after: Any = None, **reading: Unpack[Reading]) -> Pai
     second = open_source(after, bands=bands, nodata=nodata, role="AFTER", like=first.band_names)
     dates = match_dates(first, second)
     place = placement(second, first.grid, first.name)
-    masks = open_masks(reading.get("mask"), first)
+    masks = open_masks(reading.get("mask"), first, reading.get("mask_buffer", 0))
     both_located = is_located(first.grid) and is_located(second.grid)
     overlap = footprint(second.grid, first.grid) if both_located else first.grid.window
 

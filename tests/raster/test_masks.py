@@ -89,3 +89,13 @@ def test_several_masks_on_other_grids(tmp_path):
     pair = open_pair(image, image, mask=[path, da.from_array(plain, 50)])
     assert_array_equal(np.isnan(pair.after.lazy[0]), expected)
     assert str(path.resolve()) in pair.files
+
+
+@pytest.mark.parametrize("lazy", [False, True])
+def test_a_buffer_hides_a_disc_round_each_masked_pixel(lazy):
+    image, mask = np.ones((60, 70), np.float32), np.zeros((60, 70), np.uint8)
+    mask[1, 30] = mask[40, 41] = 1
+    pair = open_pair(image, image, mask=da.from_array(mask, 20) if lazy else mask, mask_buffer=5)
+    y, x = np.indices(mask.shape)
+    expected = (np.hypot(y - 1, x - 30) <= 5) | (np.hypot(y - 40, x - 41) <= 5)
+    np.testing.assert_array_equal(np.isnan(pair.before.to_dask(16)[0]), expected)

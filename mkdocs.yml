@@ -1,0 +1,57 @@
+site_name: changekit
+site_description: Turn two images of one place into a change map an analyst can defend.
+theme:
+  name: material
+  font: false
+  features: [content.code.copy, navigation.sections]
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
+            show_bases: false
+            heading_level: 3
+            merge_init_into_class: true
+            separate_signature: true
+            docstring_options: {warn_unknown_params: false, warn_missing_types: false}
+markdown_extensions:
+  - tables
+  - attr_list
+  - mkdocs-click
+  - pymdownx.superfences
+validation:
+  anchors: warn
+  omitted_files: warn
+nav:
+  - Home: index.md
+  - Tutorial: tutorial.md
+  - Python and xarray: python.md
+  - Recipes:
+      - A Sentinel-1 flood: recipes/flood.md
+      - A Sentinel-2 or Landsat burn: recipes/burn.md
+      - Coming from Orfeo: recipes/orfeo.md
+  - Guide:
+      - Images: inputs.md
+      - Labels: labels.md
+      - Outputs: outputs.md
+      - Assessment: assessment.md
+      - Large scenes and clusters: scale.md
+      - Scene classification: scenes.md
+  - Methods:
+      - Change with labels: methods/supervised.md
+      - Change without labels: methods/label-free.md
+      - Window features: methods/features.md
+      - Additive kernels: methods/kernels.md
+  - Figures:
+      - Accuracy: accuracy.md
+      - Speed: speed.md
+      - The two papers: papers.md
+  - Reference:
+      - Commands: reference/cli.md
+      - API: reference/api.md
+      - Model files and compatibility: reference/models.md
+  - Contributing: contributing.md

@@ -8,13 +8,14 @@ import click
 from changekit.cli import options
 from changekit.cli.console import print_json, print_table
 from changekit.errors import InputError, ModelError
-from changekit.feedback import tell
+from changekit.feedback import tell, warn
 from changekit.files import check_outputs
 
 if TYPE_CHECKING:
     from changekit.scenes import EMDClassifier, Evaluation
 
 _FIGURES = ("accuracy", "precision", "recall", "f1", "kappa")
+_OWNERS = {"criterion": "additive", "shift": "shift", "neighbours": "knn", "vote": "knn"}
 
 
 def _lengths(text: str) -> int | tuple[int, int]:
@@ -36,7 +37,9 @@ _settings = options.several(
         help="Clusters in a signature, 2 to 20, or a range to choose from. By default 10.",
     ),
     click.option(
-        "--length-rule", metavar="NAME", help="For a range: silhouette, stability or random."
+        "--length-rule",
+        metavar="NAME",
+        help="Choose each image's length by silhouette, stability or random.",
     ),
     click.option("--cost", "-C", "C", type=float, metavar="C", help="The SVM's error cost."),
     click.option("--criterion", metavar="NAME", help="How kernels are chosen. By default kcost."),
@@ -76,12 +79,13 @@ def train(folder: str, output: str, overwrite: bool, workers: int | None, **sett
     from changekit.scenes import labelled_images
     from changekit.storage import save_model
 
+    method = _chosen_method(settings, alone=True)
     paths, classes = labelled_images(folder)
     check_outputs([output], overwrite=overwrite, inputs=paths)
     with parallel.workers(workers):
         classifier = _classifier(settings).fit(paths, classes)
     save_model(classifier, output, overwrite=overwrite)
-    tell(f"Learned {len(classifier.classes_)} classes from {len(paths):,} images into {output}.")
+    tell(f"{output}: {len(set(classes))} classes, from {len(paths):,} images by {method}.")
 
 
 @scenes.command()
@@ -149,10 +153,9 @@ def evaluate(
     """
     from changekit import parallel
     from changekit.scenes import cross_validate, labelled_images
-    from changekit.scenes.classifier import learner_of
     from changekit.scenes.recipes import PAPER_METHODS
 
-    own = learner_of(_classifier(settings)).method
+    own = _chosen_method(settings, alone=not compare)
     methods = (own, *PAPER_METHODS) if compare else (own,)
     classifiers = {method: _classifier({**settings, "method": method}) for method in methods}
     with parallel.workers(workers):
@@ -171,6 +174,17 @@ def _classifier(settings: dict[str, Any]) -> "EMDClassifier":
     from changekit.scenes import EMDClassifier
 
     return EMDClassifier(**{name: value for name, value in settings.items() if value is not None})
+
+
+def _chosen_method(settings: dict[str, Any], *, alone: bool) -> str:
+    """The method asked for. If it runs alone, the options of other methods get a warning."""
+    from changekit.scenes.classifier import learner_of
+
+    method = learner_of(_classifier(settings)).method
+    for option, owner in _OWNERS.items():
+        if alone and settings[option] is not None and method != owner:
+            warn(f"--{option} has no effect without --method {owner}.")
+    return method
 
 
 def _load(path: str) -> "EMDClassifier":

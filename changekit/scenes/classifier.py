@@ -16,8 +16,8 @@ from changekit.raster.pictures import Picture, open_picture
 from changekit.scenes.colour import ColourSpace
 from changekit.scenes.description import Describer
 from changekit.scenes.model import SceneModel
-from changekit.scenes.recipes import COSTS, RECIPES, Learner, Recipe
-from changekit.scenes.signatures import Clustering
+from changekit.scenes.recipes import COSTS, RECIPES, USUAL_LENGTH, Learner, Recipe
+from changekit.scenes.signatures import LONGEST, SHORTEST, Clustering
 from changekit.scenes.threads import map_threads
 from changekit.svm.builder import MAX_SAMPLES, Settings
 from changekit.svm.selection import Trial
@@ -37,9 +37,10 @@ class EMDClassifier(ClassifierMixin, BaseEstimator):
             on image statistics. ``exponential``, ``shift``, ``empirical`` and ``knn`` are the
             paper's four classifiers, on the recipe's signatures. By default ``additive``, and
             ``exponential`` with the ``paper`` recipe.
-        length: The clusters in a signature, from 2 to 20, or the least and the most of them.
-        length_rule: How each image's length is chosen from a range: ``silhouette``, ``stability``
-            or ``random``.
+        length: The clusters in a signature, from 2 to 20, or the least and the most of them. By
+            default 10, or 2 to 20 if a ``length_rule`` is given.
+        length_rule: How each image's length is chosen from a range: ``silhouette``, which is the
+            default, ``stability`` or ``random``.
         C: The cost of an image inside the margin. By default 10, 5, 2 and 10 for the four SVMs.
         criterion: How ``additive`` chooses its kernels, as in ``AdditiveKernelSVC``.
         shift: What ``shift`` adds to the diagonal. By default, minus the smallest eigenvalue.
@@ -56,8 +57,8 @@ class EMDClassifier(ClassifierMixin, BaseEstimator):
         recipe: str = "default",
         *,
         method: str | None = None,
-        length: int | tuple[int, int] = 10,
-        length_rule: str = "silhouette",
+        length: int | tuple[int, int] | None = None,
+        length_rule: str | None = None,
         C: float | None = None,
         criterion: str = "kcost",
         shift: float | None = None,
@@ -118,10 +119,12 @@ def learner_of(classifier: EMDClassifier) -> Learner:
 
 
 def describer_of(classifier: EMDClassifier, space: ColourSpace) -> Describer:
-    lengths = np.ravel(classifier.length).tolist()
+    rule, length = classifier.length_rule, classifier.length
+    usual = (SHORTEST, LONGEST) if rule else USUAL_LENGTH
+    lengths = np.ravel(usual if length is None else length).tolist()
     if len(lengths) not in (1, 2):
         raise InputError(f"length is one number, or the least and the most, not {lengths}.")
-    clustering = Clustering(lengths[0], lengths[-1], classifier.length_rule, classifier.seed)
+    clustering = Clustering(lengths[0], lengths[-1], rule or "silhouette", classifier.seed)
     return Describer(space, clustering, _recipe_of(classifier).parts)
 
 

@@ -24,8 +24,8 @@ def labelled_images(folder: PathLike) -> tuple[list[Path], list[str]]:
     """
     if not Path(folder).is_dir():
         raise InputError(f"{folder} is not a folder. Give one that holds a folder for each class.")
-    subfolders = [path for path in sorted(Path(folder).iterdir()) if path.is_dir()]
-    found = {path.name: images_in(path) for path in subfolders if not _is_hidden(path.name)}
+    entries = [path for path in sorted(Path(folder).iterdir()) if not _is_hidden(path.name)]
+    found = {path.name: images_in(path) for path in entries if path.is_dir()}
     if len(classes := [name for name, images in found.items() if images]) < 2:
         raise InputError(
             f"{folder} has images in {len(classes)} of its folders. Training needs two classes or "
@@ -33,6 +33,8 @@ def labelled_images(folder: PathLike) -> tuple[list[Path], list[str]]:
         )
     if empty := [name for name in found if name not in classes]:
         warn(f"These folders of {folder} hold no image, and are no class: {', '.join(empty)}.")
+    if loose := [path.name for path in entries if path.suffix.lower() in IMAGE_SUFFIXES]:
+        warn(f"Images of {folder} in no class's folder, such as {loose[0]}, are passed over.")
     paths = [path for images in found.values() for path in images]
     return paths, [name for name, images in found.items() for _ in images]
 

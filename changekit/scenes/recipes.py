@@ -27,6 +27,7 @@ RECIPES = {
     "default": Recipe((*SIGNATURES, *STATISTICS), "additive"),
     "paper": Recipe(("colour",), "exponential"),
 }
+USUAL_LENGTH = 10
 #: The four classifiers that Zamolotskikh and Cunningham compare.
 PAPER_METHODS = ("exponential", "shift", "empirical", "knn")
 #: Each SVM's own C. All but the first are the paper's.

@@ -83,12 +83,13 @@ def test_cross_validation_solves_each_distance_once(hard, monkeypatch):
 
 def test_a_description_ignores_its_place_in_the_list_and_the_threads(make_scenes):
     images, kinds = make_scenes(6, shape=(70, 70))
-    classifier = EMDClassifier(method="knn", length=(2, 20), length_rule="random")
+    classifier = EMDClassifier(method="knn", length_rule="random")
     with workers(1):
         forwards = clone(classifier).fit(images, kinds).model_.rule.vectors
     with workers(3):
         backwards = clone(classifier).fit(images[::-1], kinds[::-1]).model_.rule.vectors
     assert (forwards == backwards[::-1]).all()
+    assert len(set(np.count_nonzero(forwards[:, :80:4], axis=1))) > 1  # the lengths vary
 
 
 @pytest.mark.parametrize("method", METHODS)

@@ -24,8 +24,10 @@ def error_of(*words):
 
 def test_train_then_classify_files_and_folders(examples, tmp_path):
     model, lone = tmp_path / "new.ckm", examples / "crops" / "0.png"
-    options = "--length", "4-6", "--length-rule", "random"
-    assert run("scenes", "train", examples, "-o", model, *options).exit_code == 0
+    options = "--length", "4-6", "--length-rule", "random", "--vote", "inverse"
+    result = run("scenes", "train", examples, "-o", model, *options)
+    assert "--vote has no effect without --method knn" in result.stderr
+    assert "4 to 6 (random)" in run("inspect", model).stdout
     assert run("scenes", "classify", model, lone).stdout == f"{lone}\tcrops\n"
     found = json.loads(run("scenes", "classify", model, examples / "water", "--json").stdout)
     assert list(found.values()) == ["water"] * 5

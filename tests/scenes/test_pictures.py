@@ -116,6 +116,8 @@ def test_stray_files_are_passed_over(examples):
     with pytest.warns(ChangekitWarning, match="lake.heic"):
         assert labelled_images(examples) == expected
     (examples / "snow").mkdir()
+    (examples / "loose.png").touch()
     with pytest.warns(ChangekitWarning) as caught:
         labelled_images(examples)
-    assert "no class: snow" in str(caught[-1].message)
+    assert "no class: snow" in str(caught[-2].message)
+    assert "loose.png" in str(caught[-1].message)

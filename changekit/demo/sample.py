@@ -62,14 +62,16 @@ def write_sample(folder: PathLike, size: int = 512, *, overwrite: bool = False) 
 def _labels(scene: Scene) -> tuple[np.ndarray, np.ndarray]:
     """Small squares, as a careful analyst would place them: some on what only looks flooded."""
     flood = scene.reference == 1
-    shore = ndimage.binary_dilation(flood, iterations=5) & ~ndimage.binary_erosion(flood, None, 5)
-    dry = ~flood & ~scene.lookalikes
+    water = flood | scene.river
+    shore = ndimage.maximum_filter(water, 11) != ndimage.minimum_filter(water, 11)
+    dry = ~water & ~scene.seasonal
     wanted = [
         ("flood", flood & ~shore, 10),
         ("flood", flood & shore, 10),
-        ("unchanged", dry & ~shore, 16),
+        ("unchanged", dry & ~shore, 14),
         ("unchanged", dry & shore, 10),
-        ("unchanged", scene.lookalikes, 14),
+        ("unchanged", scene.river, 8),
+        ("unchanged", scene.seasonal, 8),
     ]
     random = np.random.default_rng(0)
     squares, classes = [], []

@@ -26,8 +26,9 @@ class Scene:
     after: np.ndarray
     #: uint8: 1 where land is under water, and 0 elsewhere, the river itself included.
     reference: np.ndarray
-    #: Where a careless map finds a flood: the river, and fields that changed with the season.
-    lookalikes: np.ndarray
+    #: Where a careless map finds a flood: the river, and dry fields that changed with the season.
+    river: np.ndarray
+    seasonal: np.ndarray
 
 
 def simulate(size: int = 512, seed: int = 0) -> Scene:
@@ -57,7 +58,8 @@ def simulate(size: int = 512, seed: int = 0) -> Scene:
         before=_observe(before, random),
         after=_observe(after, random),
         reference=land.flood.astype(np.uint8),
-        lookalikes=land.river | (worked[land.fields] & np.isnan(lasting) & ~land.flood),
+        river=land.river,
+        seasonal=worked[land.fields] & np.isnan(lasting) & ~land.flood & ~land.river,
     )
 
 

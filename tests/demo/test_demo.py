@@ -35,14 +35,14 @@ def test_the_flood_darkens_the_land_and_the_rest_keeps_its_level(size, seed):
     assert np.isfinite(decibels).all()
     assert 0.05 < flood.mean() < 0.25
     assert np.median(decibels[flood]) < -5
-    assert abs(np.median(decibels[~flood & ~scene.lookalikes])) < 1
+    assert abs(np.median(decibels[~flood & ~scene.seasonal])) < 1
 
 
 def test_some_fields_darken_without_being_flooded():
     scene = simulate(256)
     before, after = (ndimage.uniform_filter(date, 7) for date in (scene.before, scene.after))
-    assert np.mean((after < before / 2) & scene.lookalikes) > 0.01
-    assert not scene.reference[scene.lookalikes].any()
+    assert np.mean((after < before / 2) & scene.seasonal) > 0.01
+    assert not scene.reference[scene.seasonal | scene.river].any()
 
 
 def test_the_seed_decides_the_scene():

@@ -115,7 +115,9 @@ def detect(
         write_quicklook(quicklook, output, pair, overwrite=overwrite)
     if report is not None:
         sources = _set(labels=labels, model=None if isinstance(model, ChangeDetector) else model)
-        settings = (_set(**detector.get_params()) if fitted.training else {}) | unit | _set(**reading)
+        settings = (
+            (_set(**detector.get_params()) if fitted.training else {}) | unit | _set(**reading)
+        )
         settings |= _set(label_field=label_field, unchanged=unchanged)
         settings |= {"threshold": change.attrs["threshold"], "exact": change.attrs["exact"]}
         facts = _facts(fitted, pair, areas, sources, settings, warnings)

@@ -40,16 +40,16 @@ class PixelClassifier:
     def halo(self) -> int:
         return self.features.halo
 
-    def evidence(self, columns: np.ndarray) -> np.ndarray:
-        """The decision for valid pixels' features, (column, pixel). Positive means change."""
-        return self.machine.decide(self.scaling(columns.T))[0]
+    def evidence(self, columns: np.ndarray, pixels: np.ndarray | None = None) -> np.ndarray:
+        """The decision at all or some pixels of features, (column, pixel). Positive is change."""
+        return self.machine.decide(self.scaling(columns.T, pixels))[0]
 
-    def kind(self, columns: np.ndarray) -> np.ndarray:
-        """The code of each changed pixel."""
-        winners = np.zeros(columns.shape[1], np.intp)
+    def kind(self, columns: np.ndarray, pixels: np.ndarray) -> np.ndarray:
+        """The code of each of these changed pixels."""
+        winners = np.zeros(len(pixels), np.intp)
         if self.kinds:
             step = _DECISIONS_AT_ONCE // len(self.kinds.intercepts)
-            for start in range(0, len(winners), step):
+            for start in range(0, len(pixels), step):
                 batch = slice(start, start + step)
-                winners[batch] = self.kinds.predict(self.scaling(columns[:, batch].T))
+                winners[batch] = self.kinds.predict(self.scaling(columns.T, pixels[batch]))
         return np.take(self.codes, winners)

@@ -108,13 +108,9 @@ class _Mapper:
             classes = np.where(np.isnan(columns[0]), np.uint8(NO_DATA), np.uint8(UNSURE))
         unsure = np.flatnonzero(classes == UNSURE)
         evidence = np.full(len(classes), np.nan, np.float32)
-        evidence[unsure] = judged = classifier.evidence(_some(columns, unsure))
+        evidence[unsure] = judged = classifier.evidence(columns, unsure)
         classes[unsure] = judged >= self.cut
         if classifier.codes != (CHANGED,):
             changed = np.flatnonzero(classes == CHANGED)
-            classes[changed] = classifier.kind(_some(columns, changed))
+            classes[changed] = classifier.kind(columns, changed)
         return classes.reshape(stack.shape[1:]), evidence.reshape(stack.shape[1:])
-
-
-def _some(columns: np.ndarray, pixels: np.ndarray) -> np.ndarray:
-    return columns if len(pixels) == columns.shape[1] else columns.take(pixels, axis=1)

@@ -10,7 +10,7 @@ from changekit.raster.grid import Window
 from changekit.raster.pair import Pair
 
 #: Blocks are worked through in tiles of this shape, which keeps their features in cache.
-TILE = 128, 512
+TILE = 128, 256
 _CELL = 512  # labels this close together share one read
 
 

@@ -24,11 +24,11 @@ from changekit.simd import (
     multiply_add,
     store,
     whole_lanes,
-    zeros,
 )
 
 UNCHANGED, CHANGED, UNSURE, NO_DATA = 0, 1, 2, 255
 
+_RUN = 32 * WIDTH
 _FIT_PIXELS = 40_000
 _FAMILIAR = 0.999  # the share of the sample that is near enough to its centre to be settled
 _SAFETY = 0.1  # the band left to the SVM is widened on each side by this share of its width
@@ -98,15 +98,21 @@ def _measure(columns: np.ndarray, terms: np.ndarray, limit: float) -> np.ndarray
     """The quadratic, and the squared distance from the centre."""
     count = columns.shape[1]
     out = aligned(2, count, columns)
-    for at in range(0, count, WIDTH):
-        value, radius = zeros(columns), zeros(columns)
+    out[:] = 0
+    # One column at a time over a run of pixels: reading them all at once defeats the prefetcher.
+    for start in range(0, count, _RUN):
         for row in range(len(terms)):
-            z = multiply_add(load(columns, row * count + at), terms[row, 0], terms[row, 1])
-            z = at_least(at_most(z, limit), -limit)
-            value = multiply_add(multiply_add(z, terms[row, 3], terms[row, 2]), z, value)
-            radius = multiply_add(z, z, radius)
-        store(out, at, value)
-        store(out, count + at, radius)
+            gain, offset, linear, square = (
+                terms[row, 0],
+                terms[row, 1],
+                terms[row, 2],
+                terms[row, 3],
+            )
+            for at in range(start, min(start + _RUN, count), WIDTH):
+                z = multiply_add(load(columns, row * count + at), gain, offset)
+                z = at_least(at_most(z, limit), -limit)
+                store(out, at, multiply_add(multiply_add(z, square, linear), z, load(out, at)))
+                store(out, count + at, multiply_add(z, z, load(out, count + at)))
     return out
 
 

@@ -8,15 +8,13 @@ import numpy as np
 from changekit.features.projection import AFTER, ALTERATION, BEFORE, COLOURS, VALID, Projection
 from changekit.features.pyramid import (
     AREA,
-    AREA_SIDE,
     LOCAL,
     NEAR,
     PIXEL,
-    SCALES,
     WIDE,
-    WIDE_SIDE,
     Pyramid,
     halo_of,
+    sides_of,
 )
 from changekit.features.stack import check_window
 from changekit.jit import compiled
@@ -70,7 +68,7 @@ class ContextFeatures:
 
     @property
     def names(self) -> tuple[str, ...]:
-        sides = dict(zip(SCALES, (1, 3, self.window, AREA_SIDE, WIDE_SIDE), strict=True))
+        sides = sides_of(self.window)
         return tuple(f"{measure}_{sides[scale]}" for _, measure, scale in self._columns())
 
     @property
@@ -80,6 +78,7 @@ class ContextFeatures:
             groups[group] = (*groups.get(group, ()), column)
         return groups
 
+    @np.errstate(all="ignore")  # the padding of each row holds anything
     def __call__(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
         """Turn (band, y, x) blocks with their halo into float32 (column, y, x) without it."""
         columns = self._columns()
@@ -97,7 +96,7 @@ class ContextFeatures:
             pyramid.means(pyramid.gradient(near[date]), out, at[f"edges_{date}"])
             pyramid.means(plane * plane, out, at[f"deviation_{date}"])
         pyramid.means(dates["before"] * dates["after"], out, at["correlation"])
-        pyramid.means(pyramid.masked(near["after"] - near["before"]), out, at["smooth_ratio"])
+        pyramid.means(pyramid.difference(near["after"], near["before"]), out, at["smooth_ratio"])
         pyramid.means(planes[ALTERATION], out, at["alteration"])
         for number, plane in enumerate(planes[COLOURS:], 1):
             pyramid.means(plane, out, at[f"colour{number}"])

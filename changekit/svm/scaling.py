@@ -7,6 +7,9 @@ import numpy as np
 from sklearn.preprocessing import StandardScaler
 
 from changekit.errors import InputError
+from changekit.jit import compiled
+
+_RUN = 1024  # rows at a time, which stay in cache whichever way the table is stored
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,8 +32,26 @@ class Scaling:
         scaler = StandardScaler().fit(rows.astype(np.float64))
         return cls(scaler.mean_, scaler.scale_, limit)
 
-    def __call__(self, rows: np.ndarray) -> np.ndarray:
-        """Scaled rows, of the same float type and memory order."""
-        scaled = rows - self.centre.astype(rows.dtype)
-        scaled /= self.spread.astype(rows.dtype)
-        return scaled if self.limit == math.inf else scaled.clip(-self.limit, self.limit, scaled)
+    def __call__(self, rows: np.ndarray, picked: np.ndarray | None = None) -> np.ndarray:
+        """The scaled rows, or the ``picked`` ones, stored column by column as decisions read them."""
+        if rows.shape[1:] != self.centre.shape:
+            raise InputError(f"The model takes {len(self.centre)} columns, not {rows.shape[1]}.")
+        picked = np.arange(len(rows)) if picked is None else picked
+        kind = rows.dtype.type
+        parameters = self.centre.astype(kind), (1 / self.spread).astype(kind), kind(self.limit)
+        return _scale(rows.T, picked.astype(np.uintp), *parameters).T
+
+
+@compiled
+def _scale(
+    columns: np.ndarray, picked: np.ndarray, centre: np.ndarray, gain: np.ndarray, limit: float
+) -> np.ndarray:
+    scaled = np.empty((len(columns), len(picked)), columns.dtype)
+    for start in range(0, len(picked), _RUN):
+        run = picked[start : start + _RUN]
+        for column in range(len(columns)):
+            source, target = columns[column], scaled[column, start:]
+            middle, factor = centre[column], gain[column]
+            for at in range(len(run)):
+                target[at] = min(max((source[run[at]] - middle) * factor, -limit), limit)
+    return scaled

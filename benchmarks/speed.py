@@ -1,0 +1,183 @@
+"""Every figure of speed and memory in the manual, each beside its peer in the same run.
+
+    python -m benchmarks.speed [--only NAME]...
+
+It needs Linux, `changekit` on the PATH, about 15 GB of scratch space, and Orfeo Toolbox for `orfeo`.
+"""
+
+import os
+import shutil
+import sys
+import tempfile
+import time
+import warnings
+from pathlib import Path
+
+import click
+import numpy as np
+from sklearn.svm import SVC
+
+import changekit as ck
+from benchmarks import plain_recipe
+from benchmarks.common import data_option, labelled_pairs, print_table
+from benchmarks.mosaics import STRIPS, Mosaic, cost_of, read
+from changekit.kernels import RBF
+
+HERE = Path(__file__).parent
+FREE = "changekit detect before.tif after.tif -o map.tif --overwrite"
+DETECT = f"{FREE} --labels labels.tif"
+FLOOR = f"{sys.executable} {HERE / 'floor.py'}"
+HEADER = "job", "CPU s", "wall s", "peak MB"
+
+
+def row(name, cost, *more):
+    return [name, f"{cost.cpu:.1f}", f"{cost.wall:.1f}", f"{cost.megabytes:.0f}", *more]
+
+
+def cpu_seconds(function, repeats=1):
+    """The least CPU time of some calls, and the result."""
+    times = []
+    for _ in range(repeats):
+        start = time.process_time()
+        result = function()
+        times.append(time.process_time() - start)
+    return min(times), result
+
+
+def orfeo(pairs):
+    if not shutil.which("otbcli_ImageClassifier"):
+        print("\nOrfeo Toolbox is not installed, so the race is left out.")
+        return
+    for name in "ottawa", "taizhou":
+        with Mosaic(pairs / name, 8192) as folder:
+            peer = cost_of(f"sh {HERE / 'orfeo.sh'}", folder)
+            cost_of(f"{FREE} && {DETECT}", folder)  # warms the compile cache
+            jobs = {"changekit": DETECT, "`--exact`": f"{DETECT} --exact", "no labels": FREE}
+            costs = {job: cost_of(command, folder, 3) for job, command in jobs.items()}
+            costs = {"Orfeo forest": peer, **costs, "decode and write": cost_of(FLOOR, folder, 3)}
+        rows = [row(job, cost, f"{peer.cpu / cost.cpu:.1f}") for job, cost in costs.items()]
+        print_table(f"{name}, 8,192²", [*HEADER, "Orfeo's CPU over it"], rows)
+
+
+def scale(pairs):
+    jobs = [
+        ("3,472²", 3472, {}, [DETECT]),
+        ("10,980²", 10980, {}, [DETECT, FREE, FLOOR]),
+        ("10,980², strips", 10980, {"layout": STRIPS}, [DETECT]),
+        ("10,980², scattered labels", 10980, {"scattered": True}, [DETECT]),
+    ]
+    rows = []
+    for name, size, options, commands in jobs:
+        with Mosaic(pairs / "ottawa", size, **options) as folder:
+            for command in commands:
+                variant = {FREE: ", no labels", FLOOR: ", decode and write"}.get(command, "")
+                rows.append(row(name + variant, cost_of(command, folder, 3)))
+    print_table("ottawa at other sizes and layouts", HEADER, rows)
+
+
+def workers(pairs):
+    rows = []
+    for name, size in ("ottawa", 10980), ("taizhou", 8192):
+        with Mosaic(pairs / name, size) as folder:
+            one, two = (cost_of(f"{DETECT} --workers {n}", folder, 3).wall for n in (1, 2))
+        rows.append([f"{name}, {size:,}²", f"{one:.1f}", f"{two:.1f}", f"{one / two:.2f}"])
+    print_table("Wall seconds by workers", ["scene", "one", "two", "ratio"], rows)
+
+
+def paper(pairs):
+    """Both sides fit and map arrays that are in memory."""
+    with Mosaic(pairs / "ottawa", 2048) as folder:
+        before, after, labels = (read(folder / f"{n}.tif") for n in ("before", "after", "labels"))
+    detector, known = ck.ChangeDetector("paper"), labels.ravel() != 255
+
+    def ours():
+        pair = ck.open_pair(before, after)
+        return detector.fit(pair, labels=labels[0]).predict(pair, exact=True).values.ravel()
+
+    def plain():
+        features = detector.model_.rule.features
+        rows = plain_recipe.features(before, after, features).reshape(12, -1).T
+        model = plain_recipe.fit(rows[known], labels.ravel()[known], features.groups.values())
+        return model.predict(rows)
+
+    (fast, found), (slow, expected) = cpu_seconds(ours, 3), cpu_seconds(plain)
+    figures = [
+        f"{slow:.1f}",
+        f"{fast:.2f}",
+        f"{slow / fast:.0f}",
+        f"{np.mean(found == expected):.3%}",
+    ]
+    print_table("The paper's recipe, 2,048²", ["plain CPU s", "ours", "ratio", "same"], [figures])
+
+
+def decision(pairs):
+    rng, rows = np.random.default_rng(0), []
+    for width in 4, 12, 40:
+        x, unseen = rng.normal(size=(900, width)), rng.normal(size=(100_000, width))
+        y = x[:, 0] * x[:, 1] + x[:, 2] > 0
+        peer = SVC(gamma=1 / width).fit(x, y)
+        ours = ck.AdditiveKernelSVC(None, [RBF(1 / width)], standardize=False).fit(x, y)
+        slow, expected = cpu_seconds(lambda m=peer, z=unseen: m.predict(z), 2)
+        fast, found = cpu_seconds(lambda m=ours, z=unseen: m.predict(z), 5)
+        each = 1e9 / len(unseen) / len(peer.support_)
+        times = f"{slow * each:.1f}", f"{fast * each:.2f}", f"{slow / fast:.0f}"
+        rows.append([width, *times, int((found != expected).sum())])
+    header = "columns", "scikit-learn", "ours", "ratio", "labels that differ"
+    print_table("RBF decision, ns for each sample and support vector", header, rows)
+
+
+def first_stage(pairs):
+    rows = []
+    for source in labelled_pairs(pairs.parent):
+        with Mosaic(source, 4096) as folder:
+            pair = ck.open_pair(folder / "before.tif", folder / "after.tif")
+            detector = ck.ChangeDetector().fit(pair, labels=folder / "labels.tif")
+            quick, exact = (detector.predict(pair, exact=exact).values for exact in (False, True))
+        rows.append([source.name, 10_000 * np.mean(quick != exact)])
+    print_table("The first stage, 4,096²", ["pair", "pixels in 10,000 that differ"], rows)
+
+
+def writer(pairs):
+    """What the one writer of a cluster can take: a finished map, written from memory."""
+    with Mosaic(pairs / "ottawa", 8192) as folder:
+        dates = folder / "before.tif", folder / "after.tif"
+        change = ck.ChangeDetector().fit(*dates, folder / "labels.tif").predict(*dates).compute()
+        seconds, _ = cpu_seconds(
+            lambda: ck.write_raster(change, folder / "map.tif", overwrite=True), 3
+        )
+    print_table("The writer", ["million pixels a second"], [[f"{change.size / seconds / 1e6:.0f}"]])
+
+
+def compiling(pairs):
+    """The first run, and the same work compiled for an AVX2 processor."""
+    rows = []
+    with Mosaic(pairs / "ottawa", 4096) as folder:
+        for target, setting in (
+            ("this CPU", ""),
+            ("AVX2", "NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES="),
+        ):
+            with tempfile.TemporaryDirectory() as cache:
+                command = f"NUMBA_CACHE_DIR={cache} {setting} {DETECT} --exact"
+                rows.append(row(f"{target}, first run", cost_of(command, folder)))
+                rows.append(row(f"{target}, later runs", cost_of(command, folder, 3)))
+    print_table("Compiling: ottawa, 4,096², `--exact`", HEADER, rows)
+
+
+PARTS = {
+    f.__name__: f for f in (orfeo, scale, workers, paper, decision, first_stage, writer, compiling)
+}
+
+
+@click.command(help=__doc__)
+@data_option
+@click.option("--only", multiple=True, type=click.Choice(list(PARTS)), help="May be repeated.")
+def main(data, only):
+    warnings.simplefilter("ignore")
+    print(f"{os.cpu_count()} cores")
+    with ck.workers():
+        for name in only or PARTS:
+            PARTS[name](data.resolve() / "pairs")
+
+
+if __name__ == "__main__":
+    main()

@@ -10,7 +10,7 @@ import numpy as np
 
 from changekit.errors import InputError
 from changekit.features.sums import sobel_magnitude
-from changekit.features.windows import Windows
+from changekit.features.windows import Dates, Windows
 from changekit.jit import compiled
 
 
@@ -36,9 +36,7 @@ def ratio_of_medians(band: Windows) -> np.ndarray:
 
 
 def correlation(band: Windows) -> np.ndarray:
-    covariance = band.mean(band.before * band.after) - band.means[0] * band.means[1]
-    spread = np.sqrt(band.variances[0] * band.variances[1])
-    return np.where(spread > 0, covariance / spread, 0).clip(-1, 1)
+    return _pearson(band.mean(band.before * band.after), band.means, band.variances)
 
 
 def mutual_information(band: Windows) -> np.ndarray:
@@ -59,9 +57,7 @@ def mean_squares(band: Windows) -> np.ndarray:
 
 def kullback_leibler(band: Windows) -> np.ndarray:
     """The symmetric divergence between the two dates' windows, taken as Gaussian."""
-    before, after = (np.maximum(variance, band.epsilon**2) for variance in band.variances)
-    shift = (band.means[1] - band.means[0]) ** 2
-    return 0.5 * ((before + shift) / after + (after + shift) / before) - 1
+    return _divergence(band.means, band.variances, band.epsilon**2)
 
 
 def cardinality_match(band: Windows) -> np.ndarray:
@@ -120,7 +116,8 @@ def look_up(name: str) -> Feature:
 
 
 def _log_ratio(before: np.ndarray, after: np.ndarray, epsilon: float) -> np.ndarray:
-    return np.log(_quotient(before.ravel(), after.ravel(), epsilon)).reshape(before.shape)
+    quotient = _quotient(before.ravel(), after.ravel(), epsilon)
+    return np.log(quotient, out=quotient).reshape(before.shape)
 
 
 @compiled
@@ -136,3 +133,27 @@ def _quotient(before: np.ndarray, after: np.ndarray, epsilon: float) -> np.ndarr
         loss = (max(a, 0.0) + epsilon) * (max(-b, 0.0) + epsilon)
         quotient[i] = gain / loss
     return quotient
+
+
+@compiled
+def _pearson(products: np.ndarray, means: Dates, variances: Dates) -> np.ndarray:
+    result = np.empty_like(products)
+    (mean_a, mean_b), (variance_a, variance_b) = means, variances
+    for y in range(result.shape[0]):
+        for x in range(result.shape[1]):
+            spread = np.sqrt(variance_a[y, x] * variance_b[y, x])
+            r = (products[y, x] - mean_a[y, x] * mean_b[y, x]) / spread
+            result[y, x] = min(max(r, -1.0), 1.0) if spread > 0 else 0.0
+    return result
+
+
+@compiled
+def _divergence(means: Dates, variances: Dates, floor: float) -> np.ndarray:
+    result = np.empty_like(means[0])
+    (mean_a, mean_b), (variance_a, variance_b) = means, variances
+    for y in range(result.shape[0]):
+        for x in range(result.shape[1]):
+            a, b = max(variance_a[y, x], floor), max(variance_b[y, x], floor)
+            shift = (mean_b[y, x] - mean_a[y, x]) ** 2
+            result[y, x] = 0.5 * ((a + shift) / b + (b + shift) / a) - 1
+    return result

@@ -43,7 +43,7 @@ def level_entropy(levels: np.ndarray, counts: np.ndarray, size: int) -> np.ndarr
     bits = (size * size).bit_length()
     fields = min(_EXACT_BITS // bits, LEVELS)
     n_log_n = _n_log_n(size * size)
-    logs = n_log_n.take(counts.astype(np.intp))
+    logs = n_log_n.take(counts)
     for first in range(0, LEVELS, fields):
         weights = np.zeros(MISSING + 1)
         weights[first : first + fields] = 2.0 ** (bits * np.arange(fields))

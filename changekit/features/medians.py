@@ -25,7 +25,6 @@ def window_medians(values: np.ndarray, counts: np.ndarray, size: int) -> np.ndar
     ``values`` is float32 and infinite where missing, so that those pixels sort last. With an even
     count the median is the mean of the middle two.
     """
-    counts = counts.astype(np.int64)
     if size <= _LARGEST_NETWORK:
         padded = np.hstack([values, np.zeros((len(values), _LANES), np.float32)])
         return _by_network(int(size))(padded, counts)
@@ -86,8 +85,13 @@ def _by_network(size: int) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
         medians = np.empty((height, width))
         ordered = np.empty((size * size, _LANES), np.float32)
         for y in range(height):
+            complete = counts[y].sum() == width * size * size
             for left in range(0, width, _LANES):
                 _sort_windows(values, y, left, ordered, size)  # type: ignore[call-arg]
+                if complete and left + _LANES <= width:
+                    for x in range(_LANES):
+                        medians[y, np.uintp(left + x)] = ordered[size * size // 2, x]
+                    continue
                 for x in range(min(_LANES, width - left)):
                     n = max(counts[y, left + x], 1)
                     medians[y, left + x] = 0.5 * ordered[(n - 1) // 2, x] + 0.5 * ordered[n // 2, x]

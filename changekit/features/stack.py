@@ -13,6 +13,7 @@ from changekit.features.catalogue import PAPER_FEATURES, Feature, look_up
 from changekit.features.histograms import LEVELS
 from changekit.features.sums import halo_of
 from changekit.features.windows import Dates, Footprint, Windows
+from changekit.jit import compiled
 
 MAX_WINDOW = 101
 #: ε as a share of a band's typical level.
@@ -150,9 +151,17 @@ def _store(name: str, values: np.ndarray, layer: np.ndarray) -> None:
             f"The feature {name!r} returned shape {np.shape(values)}, not {layer.shape}. "
             "Pass its result through centre, mean or median to drop the halo."
         )
-    layer[:] = values
-    if np.isinf(layer).any():  # too large for float32
-        layer.clip(-_LARGEST, _LARGEST, out=layer)
+    _narrow(np.asarray(values, np.float64), layer)
+
+
+@compiled
+def _narrow(values: np.ndarray, layer: np.ndarray) -> None:
+    """Copy into float32. What is too large for it becomes the largest number, not infinity."""
+    for y in range(len(layer)):
+        source, target = values[y], layer[y]
+        for x in range(len(target)):
+            value = _LARGEST if source[x] > _LARGEST else source[x]
+            target[x] = -_LARGEST if value < -_LARGEST else value
 
 
 def _valid(before: np.ndarray, after: np.ndarray) -> np.ndarray:

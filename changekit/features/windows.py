@@ -9,6 +9,7 @@ import numpy as np
 from changekit.features.histograms import Histogram, grey_levels, joint_histogram, level_entropy
 from changekit.features.medians import window_medians
 from changekit.features.sums import halo_of, window_sums
+from changekit.jit import compiled
 
 Dates = tuple[np.ndarray, np.ndarray]
 Value = TypeVar("Value")
@@ -43,6 +44,14 @@ class Footprint:
     @_Shared
     def counts(self) -> np.ndarray:
         return self.sums(self.valid)
+
+    @_Shared
+    def whole_counts(self) -> np.ndarray:
+        return self.counts.astype(np.intp)
+
+    @_Shared
+    def shares(self) -> np.ndarray | float:
+        return 1 / (self.size**2 if self.complete else self.counts)
 
     def fill_gaps(self, values: np.ndarray, filler: float, dtype: type) -> np.ndarray:
         if values.shape != self.valid.shape:
@@ -79,13 +88,13 @@ class Windows:
     def mean(self, values: np.ndarray) -> np.ndarray:
         """The mean over the valid pixels of each window."""
         sums = self._footprint.sums(values)
-        return np.divide(sums, self._footprint.counts, out=sums)
+        return np.multiply(sums, self._footprint.shares, out=sums)
 
     def median(self, values: np.ndarray) -> np.ndarray:
         """The median over the valid pixels of each window, of the values rounded to float32."""
         footprint = self._footprint
         kept = footprint.fill_gaps(values, np.inf, np.float32)[1:-1, 1:-1]
-        return window_medians(kept, footprint.counts, footprint.size)
+        return window_medians(kept, footprint.whole_counts, footprint.size)
 
     @_Shared
     def difference(self) -> np.ndarray:
@@ -111,7 +120,7 @@ class Windows:
     def entropies(self) -> Dates:
         """The entropy of each date's levels over the window."""
         before, after = self.levels
-        counts, size = self._footprint.counts, self._footprint.size
+        counts, size = self._footprint.whole_counts, self._footprint.size
         return level_entropy(before, counts, size), level_entropy(after, counts, size)
 
     @_Shared
@@ -120,7 +129,13 @@ class Windows:
         return joint_histogram(*self.levels, self._footprint.size)
 
     def _variance(self, values: np.ndarray, mean: np.ndarray) -> np.ndarray:
-        square = mean * mean
-        variance = self.mean(values * values) - square
-        variance[variance <= _FLAT * square] = 0
-        return variance
+        return _variance(self.mean(values * values), mean)
+
+
+@compiled
+def _variance(squares: np.ndarray, means: np.ndarray) -> np.ndarray:
+    for y in range(squares.shape[0]):
+        for x in range(squares.shape[1]):
+            variance = squares[y, x] - means[y, x] ** 2
+            squares[y, x] = 0.0 if variance <= _FLAT * means[y, x] ** 2 else variance
+    return squares

@@ -17,7 +17,7 @@ from changekit.errors import InputError
 from changekit.jit import compiled
 from changekit.kernels.algebra import Kernel
 from changekit.simd import WIDTH, aligned, exp2, load, multiply_add, store, zeros
-from changekit.svm.expansion import Gaussian, Power, expand
+from changekit.svm.expansion import Gaussian, Power, expand, powers_of
 
 _FLOAT32_ERROR = 2.0**-21
 
@@ -60,7 +60,7 @@ class CompiledDecision:
         terms = expand(kernel, np.arange(width), width)
         if terms is None:
             return None
-        polynomials = [_pack_power(t, vectors, coefficients) for t in terms if isinstance(t, Power)]
+        polynomials = [_pack_power(term, vectors, coefficients) for term in powers_of(terms)]
         gaussians = [term for term in terms if isinstance(term, Gaussian)]
         if not gaussians:
             return cls(width, intercepts, polynomials, None, None, 0.0)
@@ -98,7 +98,7 @@ class CompiledDecision:
 def _pack_power(term: Power, vectors: np.ndarray, coefficients: np.ndarray) -> _Polynomial:
     columns = np.flatnonzero(term.gammas)
     scaled, weights = (vectors * term.gammas)[:, columns], term.weight * coefficients
-    if term.degree == 1 and term.offset == 0:
+    if term.is_linear:
         scaled, weights = weights @ scaled, np.eye(len(weights))
     scaled, weights = np.ascontiguousarray(scaled), np.ascontiguousarray(weights.T)
     return _Polynomial(columns, scaled, float(term.offset), int(term.degree), weights)

@@ -29,6 +29,10 @@ class Power:
     offset: float = 0.0
     degree: int = 1
 
+    @property
+    def is_linear(self) -> bool:
+        return self.degree == 1 and self.offset == 0
+
 
 def expand(kernel: Kernel, columns: np.ndarray, width: int) -> list[Gaussian | Power] | None:
     """The terms of ``kernel`` on these of ``width`` columns, or None if it has no such form."""
@@ -55,6 +59,14 @@ def expand(kernel: Kernel, columns: np.ndarray, width: int) -> list[Gaussian | P
                 return [term for terms in expanded for term in terms]
             return _multiply(expanded)
     return None
+
+
+def powers_of(terms: list[Gaussian | Power]) -> list[Power]:
+    """The polynomial terms, with all the linear ones as one."""
+    powers = [term for term in terms if isinstance(term, Power)]
+    linear = [term.weight * term.gammas for term in powers if term.is_linear]
+    others = [term for term in powers if not term.is_linear]
+    return [*others, Power(1.0, np.sum(linear, axis=0))] if linear else others
 
 
 def _multiply(factors: list[list[Gaussian | Power]]) -> list[Gaussian | Power] | None:

@@ -33,25 +33,41 @@ class Scaling:
         return cls(scaler.mean_, scaler.scale_, limit)
 
     def __call__(self, rows: np.ndarray, picked: np.ndarray | None = None) -> np.ndarray:
-        """The scaled rows, or the ``picked`` ones, stored column by column as decisions read them."""
+        """The scaled rows, or those at the ascending ``picked``, stored column by column."""
         if rows.shape[1:] != self.centre.shape:
             raise InputError(f"The model takes {len(self.centre)} columns, not {rows.shape[1]}.")
-        picked = np.arange(len(rows)) if picked is None else picked
         kind = rows.dtype.type
         parameters = self.centre.astype(kind), (1 / self.spread).astype(kind), kind(self.limit)
-        return _scale(rows.T, picked.astype(np.uintp), *parameters).T
+        count = len(rows if picked is None else picked)
+        picked = np.empty(0, np.intp) if picked is None or count == len(rows) else picked
+        return _scale(rows.T, picked.view(np.uintp), count, *parameters).T
 
 
 @compiled
 def _scale(
-    columns: np.ndarray, picked: np.ndarray, centre: np.ndarray, gain: np.ndarray, limit: float
+    columns: np.ndarray,
+    picked: np.ndarray,
+    count: int,
+    centre: np.ndarray,
+    gain: np.ndarray,
+    limit: float,
 ) -> np.ndarray:
-    scaled = np.empty((len(columns), len(picked)), columns.dtype)
-    for start in range(0, len(picked), _RUN):
-        run = picked[start : start + _RUN]
+    """With nothing picked, take all."""
+    scaled = np.empty((len(columns), count), columns.dtype)
+    for start in range(0, count, _RUN):
+        run = slice(start, start + _RUN)
         for column in range(len(columns)):
-            source, target = columns[column], scaled[column, start:]
-            middle, factor = centre[column], gain[column]
-            for at in range(len(run)):
-                target[at] = min(max((source[run[at]] - middle) * factor, -limit), limit)
+            target, middle, factor = scaled[column, run], centre[column], gain[column]
+            if len(picked):
+                source, places = columns[column], picked[run]
+                for at in range(len(target)):
+                    target[at] = source[places[at]]
+            else:
+                source = columns[column, run]
+                for at in range(len(target)):
+                    target[at] = source[at]
+            for at in range(len(target)):
+                value = (target[at] - middle) * factor
+                value = limit if value > limit else value
+                target[at] = -limit if value < -limit else value
     return scaled

@@ -1,6 +1,6 @@
 """CPU time for one exact EMD, beside POT and OpenCV.
 
-python benchmarks/emd_speed.py
+python -m benchmarks.emd_speed
 """
 
 import time

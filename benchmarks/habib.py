@@ -1,7 +1,7 @@
 """Reproduce the experiments of Habib et al. and print them as Markdown tables.
 
-    python benchmarks/habib.py                              # Figure 1 and Table 2
-    python benchmarks/habib.py --data DATA --pictures OUT   # also Table 1 and Goma
+    python -m benchmarks.habib                              # Figure 1 and Table 2
+    python -m benchmarks.habib --data DATA --pictures OUT   # also Table 1 and Goma
 
 DATA holds pairs/NAME/before.tif and after.tif, and reference.tif where there is one.
 docs/papers/habib.md discusses the results.
@@ -18,6 +18,7 @@ from matplotlib.figure import Figure
 from scipy.stats import norm
 
 import changekit as ck
+from benchmarks.common import print_table
 from changekit.demo import simulate
 from changekit.kernels import RBF, Linear, Polynomial
 
@@ -78,12 +79,6 @@ def score(truth, found):
 
 def mean(runs, figure):
     return np.mean([getattr(run, figure) for run in runs])
-
-
-def print_table(title, header, rows):
-    click.echo(f"\n### {title}\n")
-    for cells in (header, ["---"] * len(header), *rows):
-        click.echo(f"| {' | '.join(cells)} |")
 
 
 def print_summary(title, runs):

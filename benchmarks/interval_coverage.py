@@ -1,6 +1,6 @@
 """How often do the 95% intervals of `changekit assess` hold the true area of change?
 
-Usage: python benchmarks/interval_coverage.py
+Usage: python -m benchmarks.interval_coverage
 """
 
 from typing import NamedTuple

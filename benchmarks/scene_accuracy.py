@@ -1,6 +1,6 @@
 """Five-fold accuracy of the scene recipes on folders of images.
 
-python benchmarks/scene_accuracy.py [DIR...]
+python -m benchmarks.scene_accuracy [DIR...]
 
 Each DIR holds a folder for each class. By default they are those under $CHANGEKIT_DATA/scenes.
 """

@@ -1,6 +1,6 @@
 """The experiments of Zamolotskikh and Cunningham (2007), as Markdown tables.
 
-python benchmarks/zamolotskikh.py [DIR]
+python -m benchmarks.zamolotskikh [DIR]
 
 DIR holds a folder for each of two classes. By default it is $CHANGEKIT_DATA/scenes/mountains.
 """
@@ -16,6 +16,7 @@ import numpy as np
 from PIL import Image
 
 import changekit as ck
+from benchmarks.common import print_table
 from changekit.scenes import Evaluation, cross_validate, labelled_images
 
 METHODS = ("exponential", "shift", "empirical", "knn")
@@ -43,10 +44,9 @@ def entrants() -> dict[tuple, ck.EMDClassifier]:
 
 
 def table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    print(f"\n### {title}\n")
-    for row in (header, ["---"] * len(header), *rows):
-        cells = (f"{100 * cell:.1f}" if isinstance(cell, float) else str(cell) for cell in row)
-        print(f"| {' | '.join(cells)} |")
+    """Shares are printed as percentages."""
+    cells = [[f"{100 * c:.1f}" if isinstance(c, float) else c for c in row] for row in rows]
+    print_table(title, header, cells)
 
 
 def accuracy(result: Evaluation) -> float:

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,14 +13,20 @@ from changekit.features.pyramid import (
     LOCAL,
     NEAR,
     PIXEL,
+    SCALES,
     WIDE,
     Pyramid,
     halo_of,
+    near_mean,
+    new_layers,
+    pyramid_of,
     sides_of,
+    take_means,
+    valid_at,
 )
 from changekit.features.stack import check_window
 from changekit.jit import compiled
-from changekit.simd import WIDTH, at_least, load, log, sqrt, store
+from changekit.simd import WIDTH, aligned, at_least, load, log, multiply_add, sqrt, store
 
 _FIT_PIXELS = 20_000
 _ALTERATION_FLOOR = 0.1  # in deviations of the unchanged pixels; keeps the logarithm finite
@@ -34,6 +42,22 @@ _LAYOUT = (
     ("texture", ("deviation_before", "deviation_after", "correlation"), (AREA, WIDE)),
 )
 _COLOUR_SCALES = LOCAL, AREA, WIDE
+
+
+class _Places(NamedTuple):
+    """For each measure, its column at each scale, or −1."""
+
+    before: np.ndarray
+    after: np.ndarray
+    ratio: np.ndarray
+    smooth_ratio: np.ndarray
+    alteration: np.ndarray
+    edges_before: np.ndarray
+    edges_after: np.ndarray
+    deviation_before: np.ndarray
+    deviation_after: np.ndarray
+    correlation: np.ndarray
+    colours: np.ndarray  # one row for each
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,72 +93,128 @@ class ContextFeatures:
     @property
     def names(self) -> tuple[str, ...]:
         sides = sides_of(self.window)
-        return tuple(f"{measure}_{sides[scale]}" for _, measure, scale in self._columns())
+        return tuple(
+            f"{measure}_{sides[scale]}" for _, measure, scale in _columns(self.projection.colours)
+        )
 
     @property
     def groups(self) -> dict[str, tuple[int, ...]]:
         groups: dict[str, tuple[int, ...]] = {}
-        for column, (group, _, _) in enumerate(self._columns()):
+        for column, (group, _, _) in enumerate(_columns(self.projection.colours)):
             groups[group] = (*groups.get(group, ()), column)
         return groups
 
-    @np.errstate(all="ignore")  # the padding of each row holds anything
     def __call__(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
         """Turn (band, y, x) blocks with their halo into float32 (column, y, x) without it."""
-        columns = self._columns()
-        at: dict[str, dict[int, int]] = {}
-        for column, (_, measure, scale) in enumerate(columns):
-            at.setdefault(measure, {})[scale] = column
-
+        width, colours = before.shape[2], self.projection.colours
+        if min(before.shape[1:]) <= 2 * self.halo:
+            raise ValueError(f"blocks need a halo of {self.halo} pixels round their inside")
         planes = self.projection(before, after)
-        pyramid = Pyramid(planes[VALID], before.shape[2], self.window)
-        out = pyramid.layers(len(columns))
-        dates = {"before": planes[BEFORE], "after": planes[AFTER]}
-        near = {date: pyramid.near_mean(plane) for date, plane in dates.items()}
-        for date, plane in dates.items():
-            pyramid.means(plane, out, at[date])
-            pyramid.means(pyramid.gradient(near[date]), out, at[f"edges_{date}"])
-            pyramid.means(plane * plane, out, at[f"deviation_{date}"])
-        pyramid.means(dates["before"] * dates["after"], out, at["correlation"])
-        pyramid.means(pyramid.difference(near["after"], near["before"]), out, at["smooth_ratio"])
-        pyramid.means(planes[ALTERATION], out, at["alteration"])
-        for number, plane in enumerate(planes[COLOURS:], 1):
-            pyramid.means(plane, out, at[f"colour{number}"])
+        layout = _places(colours), len(_columns(colours))
+        stack = _describe(planes, width, int(self.window), self.halo, *layout)
+        return stack[..., : width - 2 * self.halo]
 
-        for scale, column in at["ratio"].items():
-            np.subtract(out[at["after"][scale]], out[at["before"][scale]], out=out[column])
-        for column in at["alteration"].values():
-            _take_logarithm(out[column])
-        moments = "before", "after", "deviation_before", "deviation_after", "correlation"
-        for scale in at["correlation"]:
-            _finish_texture(*(out[at[measure][scale]] for measure in moments))
-        return out[..., : before.shape[2] - 2 * self.halo]
 
-    def _columns(self) -> list[tuple[str, str, int]]:
-        colours = tuple(f"colour{number + 1}" for number in range(self.projection.colours))
-        return [
-            (group, measure, scale)
-            for group, measures, scales in (*_LAYOUT, ("colour", colours, _COLOUR_SCALES))
-            for measure in measures
-            for scale in scales
-        ]
+@cache
+def _columns(colours: int) -> list[tuple[str, str, int]]:
+    """The group, the measure and the scale of each column."""
+    names = tuple(f"colour{number + 1}" for number in range(colours))
+    return [
+        (group, measure, scale)
+        for group, measures, scales in (*_LAYOUT, ("colour", names, _COLOUR_SCALES))
+        for measure in measures
+        for scale in scales
+    ]
+
+
+@cache
+def _places(colours: int) -> _Places:
+    places: dict[str, list[int]] = {}
+    for column, (_, measure, scale) in enumerate(_columns(colours)):
+        places.setdefault(measure, [-1] * len(SCALES))[scale] = column
+    of_colours = [places.pop(f"colour{number + 1}") for number in range(colours)]
+    measures = {measure: np.array(columns) for measure, columns in places.items()}
+    return _Places(**measures, colours=np.array(of_colours, int).reshape(-1, len(SCALES)))
 
 
 @compiled
-def _take_logarithm(alteration: np.ndarray) -> None:
-    for at in range(0, alteration.size, WIDTH):
-        store(alteration, at, log(load(alteration, at) + _ALTERATION_FLOOR))
+def _describe(
+    planes: np.ndarray, width: int, window: int, halo: int, at: _Places, count: int
+) -> np.ndarray:
+    """All in one call, since threads queue for the GIL between calls."""
+    a, b = planes[BEFORE], planes[AFTER]
+    pyramid, out = pyramid_of(planes[VALID], width, window, halo), new_layers(count, a, width, halo)
+    scratch = aligned(3, a.size, a).reshape(3, *a.shape)
+    near_a, near_b, work = scratch[0], scratch[1], scratch[2]
+    for plane, near, means, edges, squares in (
+        (a, near_a, at.before, at.edges_before, at.deviation_before),
+        (b, near_b, at.after, at.edges_after, at.deviation_after),
+    ):
+        take_means(pyramid, plane, means, out)
+        take_means(pyramid, _product(plane, plane, work), squares, out)
+        near_mean(pyramid, plane, near)
+        take_means(pyramid, _gradient(pyramid, near, work), edges, out)
+    take_means(pyramid, _difference(pyramid, near_b, near_a, work), at.smooth_ratio, out)
+    take_means(pyramid, _product(a, b, work), at.correlation, out)
+    take_means(pyramid, planes[ALTERATION], at.alteration, out)
+    for colour in range(len(at.colours)):
+        take_means(pyramid, planes[COLOURS + colour], at.colours[colour], out)
+    for scale in range(len(at.before)):
+        _finish(out, at, scale)
+    return out
 
 
 @compiled
-def _finish_texture(
-    mean_a: np.ndarray, mean_b: np.ndarray, aa: np.ndarray, bb: np.ndarray, ab: np.ndarray
-) -> None:
-    """Turn the means of a², b² and ab into the two deviations and the correlation, in place."""
-    for at in range(0, ab.size, WIDTH):
-        a, b = load(mean_a, at), load(mean_b, at)
-        first, second = at_least(load(aa, at) - a * a, 0), at_least(load(bb, at) - b * b, 0)
-        store(aa, at, sqrt(first))
-        store(bb, at, sqrt(second))
-        spread = sqrt((first + _VARIANCE_FLOOR) * (second + _VARIANCE_FLOOR))
-        store(ab, at, (load(ab, at) - a * b) / spread)
+def _product(first: np.ndarray, second: np.ndarray, out: np.ndarray) -> np.ndarray:
+    for at in range(0, out.size, WIDTH):
+        store(out, at, load(first, at) * load(second, at))
+    return out
+
+
+@compiled
+def _difference(
+    pyramid: Pyramid, first: np.ndarray, second: np.ndarray, out: np.ndarray
+) -> np.ndarray:
+    for y in range(len(out)):
+        for x in range(0, out.shape[1], WIDTH):
+            at = y * out.shape[1] + x
+            store(out, at, (load(first, at) - load(second, at)) * valid_at(pyramid, y, x))
+    return out
+
+
+@compiled
+def _gradient(pyramid: Pyramid, plane: np.ndarray, out: np.ndarray) -> np.ndarray:
+    """The length of the central difference, in all rows but the first and the last."""
+    stride = plane.shape[1]
+    for y in range(1, len(plane) - 1):
+        for x in range(0, stride, WIDTH):
+            at = y * stride + x
+            down = load(plane, at + stride) - load(plane, at - stride)
+            across = load(plane, at + 1) - load(plane, at - 1)
+            length = sqrt(multiply_add(down, down, across * across))
+            store(out, at, length * valid_at(pyramid, y, x))
+    return out
+
+
+@compiled
+def _finish(out: np.ndarray, at: _Places, scale: int) -> None:
+    """Turn one scale's means into the measures that are more than a mean, in place."""
+    mean_a, mean_b, size = out[at.before[scale]], out[at.after[scale]], out[0].size
+    if at.ratio[scale] >= 0:
+        ratio = out[at.ratio[scale]]
+        for run in range(0, size, WIDTH):
+            store(ratio, run, load(mean_b, run) - load(mean_a, run))
+    if at.alteration[scale] >= 0:
+        alteration = out[at.alteration[scale]]
+        for run in range(0, size, WIDTH):
+            store(alteration, run, log(load(alteration, run) + _ALTERATION_FLOOR))
+    if at.correlation[scale] >= 0:  # these hold the means of a², b² and ab so far
+        aa, bb = out[at.deviation_before[scale]], out[at.deviation_after[scale]]
+        ab = out[at.correlation[scale]]
+        for run in range(0, size, WIDTH):
+            a, b = load(mean_a, run), load(mean_b, run)
+            first, second = at_least(load(aa, run) - a * a, 0), at_least(load(bb, run) - b * b, 0)
+            store(aa, run, sqrt(first))
+            store(bb, run, sqrt(second))
+            spread = sqrt((first + _VARIANCE_FLOOR) * (second + _VARIANCE_FLOOR))
+            store(ab, run, (load(ab, run) - a * b) / spread)

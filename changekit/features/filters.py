@@ -12,10 +12,6 @@ def gaussian_taps(sigma: float, reach: float = 2.5) -> np.ndarray:
     return (taps / taps.sum()).astype(np.float32)
 
 
-def box_taps(size: int) -> np.ndarray:
-    return np.full(size, 1 / size, np.float32)
-
-
 def trim(planes: np.ndarray, margin: int) -> np.ndarray:
     """A view without ``margin`` pixels on each side."""
     height, width = planes.shape[-2:]

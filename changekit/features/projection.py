@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtrc
 
-from changekit.jit import compiled
+from changekit.jit import compiled, inlined
 from changekit.simd import (
     WIDTH,
     aligned,
@@ -25,7 +25,7 @@ from changekit.simd import (
 VALID, BEFORE, AFTER, ALTERATION, COLOURS = range(5)
 
 _KNEE = 0.7  # of a band's mean size
-_MOST_COLOURS = 3  # for each date
+_MOST_COLOURS = 2  # for each date
 _MAD_ROUNDS = 5
 _LARGEST = 1e9  # in knees, so that its square is finite
 
@@ -75,13 +75,13 @@ class Projection:
         """The planes, (plane, y, x), with rows padded to whole lanes. All are zero at gaps."""
         if len(before) + len(after) != len(self.knees) or before.shape[1:] != after.shape[1:]:
             raise ValueError(f"expected {len(self.knees)} bands of one shape in all")
-        height, width = before.shape[1:]
-        bands = np.empty((len(self.knees), height, whole_lanes(width)), np.float32)
-        bands[: len(before), :, :width], bands[len(before) :, :, :width] = before, after
-        bands[..., width:] = np.nan
-        flat = bands.reshape(len(bands), -1)
-        planes = _project(flat, 1 / self.knees, self.centre, self.matrix, self.colours)
-        return planes.reshape(-1, *bands.shape[1:])
+        dates = (_with_whole_rows(date) for date in (before, after))
+        return _project(*dates, 1 / self.knees, self.centre, self.matrix, self.colours)
+
+
+def _with_whole_rows(date: np.ndarray) -> np.ndarray:
+    """Float32 whose rows are contiguous. A tile of a block is so already, and is not copied."""
+    return date if date.dtype == np.float32 and date.strides[2] == 4 else date.astype("f4", "C")
 
 
 def _typical_size(band: np.ndarray) -> float:
@@ -120,31 +120,57 @@ def _alteration(values: np.ndarray, split: int) -> tuple[np.ndarray, np.ndarray]
     return centre, rows
 
 
+@inlined
+def _copy_row(date: np.ndarray, y: int, out: np.ndarray, first: int) -> None:
+    """Copy a row of each band into the rows of ``out`` from ``first`` on, padded with NaN."""
+    width, stride = date.shape[2], out.shape[1]
+    whole = width - width % WIDTH
+    for band in range(len(date)):
+        source, to = (band * date.strides[0] + y * date.strides[1]) // 4, (first + band) * stride
+        store(out, to + stride - WIDTH, zeros(out) + np.nan)
+        for x in range(0, whole, WIDTH):
+            store(out, to + x, load(date, source + x))
+        if whole:  # the rest of the row, by a last run that overlaps
+            store(out, to + width - WIDTH, load(date, source + width - WIDTH))
+        else:
+            for x in range(width):
+                out[first + band, x] = date[band, y, x]
+
+
 @compiled
 def _project(
-    bands: np.ndarray, gains: np.ndarray, centre: np.ndarray, matrix: np.ndarray, colours: int
+    before: np.ndarray,
+    after: np.ndarray,
+    gains: np.ndarray,
+    centre: np.ndarray,
+    matrix: np.ndarray,
+    colours: int,
 ) -> np.ndarray:
-    count, size = bands.shape
-    planes, values = aligned(COLOURS + colours, size, bands), aligned(count, WIDTH, bands)
-    for at in range(0, size, WIDTH):
-        marker = zeros(bands)
-        for band in range(count):
-            x = load(bands, band * size + at) * gains[band]
-            length = at_most(copysign(x, 1), _LARGEST)
-            value = copysign(log(length + sqrt(multiply_add(length, length, 1))), x) - centre[band]
-            store(values, band * WIDTH, value)
-            marker = marker + value
-        squares = zeros(bands)
-        for row in range(len(matrix)):
-            total = zeros(bands)
-            for band in range(count):
-                total = multiply_add(load(values, band * WIDTH), matrix[row, band], total)
-            if row < 2 + colours:
-                plane = BEFORE + row if row < 2 else COLOURS + row - 2
-                store(planes, plane * size + at, zero_at_gaps(total, marker))
-            else:
-                squares = multiply_add(total, total, squares)
-        alteration = sqrt(squares * (1 / (len(matrix) - 2 - colours)))
-        store(planes, ALTERATION * size + at, zero_at_gaps(alteration, marker))
-        store(planes, VALID * size + at, zero_at_gaps(zeros(bands) + 1, marker))
-    return planes
+    split, height, stride = len(before), before.shape[1], whole_lanes(before.shape[2])
+    size, variates = height * stride, len(matrix) - 2 - colours
+    planes, values = aligned(COLOURS + colours, size, gains), aligned(len(gains), WIDTH, gains)
+    bands = aligned(len(gains), stride, gains)
+    for y in range(height):
+        _copy_row(before, y, bands, 0)
+        _copy_row(after, y, bands, split)
+        for x in range(0, stride, WIDTH):
+            at, marker, squares = y * stride + x, zeros(gains), zeros(gains)
+            for band in range(len(gains)):
+                pixels = load(bands, band * stride + x)
+                length = at_most(copysign(pixels, 1) * gains[band], _LARGEST)
+                value = copysign(log(length + sqrt(multiply_add(length, length, 1))), pixels)
+                store(values, band * WIDTH, value - centre[band])
+                marker = marker + value
+            for row in range(len(matrix)):
+                total = zeros(gains)
+                for band in range(len(gains)):
+                    total = multiply_add(load(values, band * WIDTH), matrix[row, band], total)
+                if row < 2 + colours:
+                    plane = BEFORE + row if row < 2 else COLOURS + row - 2
+                    store(planes, plane * size + at, zero_at_gaps(total, marker))
+                else:
+                    squares = multiply_add(total, total, squares)
+            alteration = sqrt(squares * (1 / variates))
+            store(planes, ALTERATION * size + at, zero_at_gaps(alteration, marker))
+            store(planes, VALID * size + at, zero_at_gaps(zeros(gains) + 1, marker))
+    return planes.reshape(-1, height, stride)

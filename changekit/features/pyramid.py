@@ -5,17 +5,17 @@ fixed order round each pixel, so they do not depend on where a block begins. The
 memory, so sums are kept only for the few rows that the next scale needs.
 """
 
-from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from changekit.jit import compiled, inlined
-from changekit.simd import WIDTH, aligned, load, multiply_add, sqrt, store, whole_lanes
+from changekit.simd import WIDTH, aligned, at_least, load, store, whole_lanes
 
 #: The scales. LOCAL is the window that the user may choose; the others are 1, 3, 15 and 45 pixels.
 PIXEL, NEAR, LOCAL, AREA, WIDE = SCALES = range(5)
 AREA_SIDE, WIDE_SIDE = 15, 45
+_ALL = np.arange(len(SCALES))
 
 # Row y of a ring of sums is kept at y & ring. A whole plane is a ring that never wraps.
 _NEAR_RING, _AREA_RING, _PLANE = 15, 31, -1
@@ -30,46 +30,54 @@ def halo_of(window: int) -> int:
     return max(window, WIDE_SIDE) // 2 + 2
 
 
-class Pyramid:
-    """Takes means over the valid pixels of one tile. Means are NaN at pixels that are not valid."""
+class Pyramid(NamedTuple):
+    """What all the planes of one tile share. With no gaps, one row of each array stands for all."""
 
-    def __init__(self, valid: np.ndarray, width: int, window: int) -> None:
-        self._window, self._halo = window, halo_of(window)
-        self._shape = len(valid) - 2 * self._halo, whole_lanes(width - 2 * self._halo)
-        # Shares are one over each window's valid pixels. With no gaps one row stands for all.
-        ones = np.ones((len(SCALES), 1, self._shape[1]), np.float32)
-        if valid[:, :width].min() == 1:
-            self._valid = valid[:1]
-            self._shares = ones / np.float32(sides_of(window))[:, None, None] ** 2
-            self._near_shares = self._valid / np.float32(9)
-        else:
-            self._valid, counts = valid, self.layers(len(SCALES))
-            _take_means(valid, window, self._halo, ones, np.arange(len(SCALES)), counts)
-            with np.errstate(all="ignore"):
-                self._shares = counts[PIXEL] / (counts[PIXEL] * counts)
-            self._near_shares = 1 / np.maximum(_near_mean(valid, np.ones_like(valid[:1])), 1)
+    window: int
+    halo: int
+    valid: np.ndarray
+    #: One over the valid pixels of each window: inside the halo at each scale, NaN at gaps...
+    shares: np.ndarray
+    #: ...and for the 3 × 3 windows of a whole plane.
+    near_shares: np.ndarray
 
-    def layers(self, count: int) -> np.ndarray:
-        """An empty stack for the results, which have no halo."""
-        like = np.empty(0, np.float32)
-        return aligned(count, self._shape[0] * self._shape[1], like).reshape(count, *self._shape)
 
-    def means(self, plane: np.ndarray, out: np.ndarray, layers: Mapping[int, int]) -> None:
-        """Write the mean at each scale that ``layers`` names into that layer of ``out``."""
-        targets = np.array([layers.get(scale, -1) for scale in SCALES])
-        _take_means(plane, self._window, self._halo, self._shares, targets, out)
+@compiled
+def pyramid_of(valid: np.ndarray, width: int, window: int, halo: int) -> Pyramid:
+    """For a tile that is ``width`` wide, with its halo but before padding."""
+    shares = np.ones((len(_ALL), 1, whole_lanes(width - 2 * halo)), np.float32)
+    sums = Pyramid(window, halo, valid, shares, np.ones_like(valid[:1]))
+    if _is_complete(valid, width):
+        for scale, side in enumerate((1, 3, window, AREA_SIDE, WIDE_SIDE)):
+            shares[scale] /= np.float32(side * side)
+        return Pyramid(window, halo, valid[:1], shares, valid[:1] / np.float32(9))
+    counts = new_layers(len(_ALL), valid, width, halo)
+    take_means(sums, valid, _ALL.copy(), counts)
+    for scale in range(len(_ALL) - 1, -1, -1):  # the pixel's own count goes last
+        for at in range(0, counts[scale].size, WIDTH):
+            here = load(counts, at)
+            store(counts[scale], at, here / (here * load(counts[scale], at)))
+    near = np.empty_like(valid)
+    near_mean(sums, valid, near)
+    for at in range(0, near.size, WIDTH):
+        store(near, at, 1 / at_least(load(near, at), 1))
+    return Pyramid(window, halo, valid, counts, near)
 
-    def near_mean(self, plane: np.ndarray) -> np.ndarray:
-        """The 3 × 3 mean as a plane, but for its outermost pixels. It is filled in next to gaps."""
-        return _near_mean(plane, self._near_shares)
 
-    def difference(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        difference = first - second
-        return difference if len(self._valid) == 1 else difference * self._valid
+@compiled
+def new_layers(count: int, plane: np.ndarray, width: int, halo: int) -> np.ndarray:
+    """An empty stack for results, which have no halo."""
+    height, stride = len(plane) - 2 * halo, whole_lanes(width - 2 * halo)
+    return aligned(count, height * stride, plane).reshape(count, height, stride)
 
-    def gradient(self, near_mean: np.ndarray) -> np.ndarray:
-        """The length of the central difference, as a plane, but for two outermost pixels."""
-        return _gradient(near_mean, self._valid)
+
+@inlined
+def _is_complete(valid: np.ndarray, width: int) -> bool:
+    gaps = 0
+    for y in range(len(valid)):
+        for x in range(width):
+            gaps += valid[y, x] == 0
+    return gaps == 0
 
 
 @inlined
@@ -102,18 +110,12 @@ def _new_line(like: np.ndarray) -> np.ndarray:
 
 
 @compiled
-def _take_means(
-    plane: np.ndarray,
-    window: int,
-    halo: int,
-    shares: np.ndarray,
-    targets: np.ndarray,
-    out: np.ndarray,
-) -> None:
+def take_means(pyramid: Pyramid, plane: np.ndarray, targets: np.ndarray, out: np.ndarray) -> None:
+    """Write the mean at each scale into the layer of ``out`` that ``targets`` names; −1 skips it."""
+    window, halo, _, shares, _ = pyramid
     stride, (_, height, width) = plane.shape[1], out.shape
     # The last lanes of a row may reach into the next, so each ring has a spare one.
     near, area = aligned(_NEAR_RING + 2, stride, plane), aligned(_AREA_RING + 2, stride, plane)
-    near[:], area[:] = 0, 0
     line, share_rows = _new_line(plane), shares.shape[1]
     # How far each scale runs ahead of the row being written, so that the next has its rows.
     area_lead = AREA_SIDE if targets[WIDE] >= 0 else 0
@@ -152,28 +154,18 @@ def _take_means(
 
 
 @compiled
-def _near_mean(plane: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    height, stride = plane.shape
-    out, line = aligned(height, stride, plane), _new_line(plane)
+def near_mean(pyramid: Pyramid, plane: np.ndarray, out: np.ndarray) -> None:
+    """The 3 × 3 mean as a plane, but for its outermost pixels. It is filled in next to gaps."""
+    (height, stride), shares, line = plane.shape, pyramid.near_shares, _new_line(plane)
     out[0], out[-1] = 0, 0
     for y in range(1, height - 1):
         _sum_down(plane, _PLANE, y, 1, 3, line)
         share = min(y, len(shares) - 1) * stride
         for x in range(0, stride, WIDTH):
             store(out, y * stride + x, _sum_across(line, x, 1, 3) * load(shares, share + x))
-    return out
 
 
-@compiled
-def _gradient(plane: np.ndarray, valid: np.ndarray) -> np.ndarray:
-    height, stride = plane.shape
-    out = aligned(height, stride, plane)
-    out[0], out[-1] = 0, 0
-    for y in range(1, height - 1):
-        for x in range(0, stride, WIDTH):
-            at = y * stride + x
-            down = load(plane, at + stride) - load(plane, at - stride)
-            across = load(plane, at + 1) - load(plane, at - 1)
-            length = sqrt(multiply_add(down, down, across * across))
-            store(out, at, length * load(valid, min(y, len(valid) - 1) * stride + x))
-    return out
+@inlined
+def valid_at(pyramid: Pyramid, y: int, x: int) -> Any:
+    """Lanes of 1, and 0 at gaps."""
+    return load(pyramid.valid, min(y, len(pyramid.valid) - 1) * pyramid.valid.shape[1] + x)

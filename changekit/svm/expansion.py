@@ -10,6 +10,7 @@ from changekit.kernels.algebra import Kernel, OnColumns, Product, Sum, Weighted
 from changekit.kernels.vector import RBF, Linear, Polynomial
 
 MAX_TERMS = 256
+_KNOWN = {kind.matrix for kind in (RBF, Linear, Polynomial, OnColumns, Weighted, Sum, Product)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +37,8 @@ class Power:
 
 def expand(kernel: Kernel, columns: np.ndarray, width: int) -> list[Gaussian | Power] | None:
     """The terms of ``kernel`` on these of ``width`` columns, or None if it has no such form."""
+    if type(kernel).matrix not in _KNOWN:  # a subclass may compute anything
+        return None
     uses = np.bincount(columns, minlength=width).astype(float)
     match kernel:
         case RBF(gamma):

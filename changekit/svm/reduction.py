@@ -4,16 +4,16 @@ import numpy as np
 
 from changekit.svm.machine import Machine
 
+_TOLERANCE = 0.02  # root mean square, in margins
 _FAR_WEIGHT = 0.02  # of a row far from the boundary; one on it has 1
 
 
 def reduced(machine: Machine, rows: np.ndarray, most: int) -> Machine:
     """A two-class machine with at most ``most`` of its vectors, refitted to its own decisions.
 
-    The vectors are picked by greedy least squares on ``rows``, above all those near the boundary.
+    The vectors are picked by greedy least squares on ``rows``, above all those near the boundary,
+    until the decisions there are matched to a small part of a margin.
     """
-    if len(machine.vectors) <= most:
-        return machine
     gram = machine.kernel(rows, machine.vectors)
     decisions = gram @ machine.coefficients[0] + machine.intercepts[0]
     weights = _FAR_WEIGHT + np.exp(-2 * decisions**2)
@@ -24,10 +24,14 @@ def reduced(machine: Machine, rows: np.ndarray, most: int) -> Machine:
 
     kept: list[int] = []
     left, gap = normal.copy(), target.copy()  # what the vectors kept so far leave unexplained
-    for _ in range(most):
+    residual = np.cov(decisions, aweights=weights, bias=True) * weights.sum()
+    while not kept or (len(kept) < most and residual > _TOLERANCE**2 * weights.sum()):
+        if len(kept) == len(centre):
+            return machine
         gains = gap**2 / (np.abs(left.diagonal()) + 1e-9)
         gains[kept] = -1
         kept.append(best := int(gains.argmax()))
+        residual -= gains[best]
         step = left[best] / left[best, best]
         gap, left = gap - step * gap[best], left - np.outer(step, left[best])
     coefficients = np.linalg.solve(normal[np.ix_(kept, kept)], target[kept])

@@ -12,6 +12,7 @@ from changekit.kernels.samples import Samples
 from changekit.simd import WIDTH, exp2, load, store
 from changekit.svm.builder import Settings, train
 from changekit.svm.machine import Machine
+from changekit.svm.reduction import reduced
 from tests.strategies import vector_kernels
 
 rng = np.random.default_rng(0)
@@ -85,3 +86,22 @@ def test_the_polynomial_exponential_is_accurate_and_vectorised():
     np.testing.assert_allclose(powers_of_two(x.copy()), np.exp2(x.astype(float)), rtol=3e-7)
     if platform.machine() == "x86_64":
         assert "pslld" in powers_of_two.inspect_asm(powers_of_two.signatures[0])
+
+
+def test_a_subclass_decides_by_its_own_matrix():
+    class Laplacian(RBF):
+        def matrix(self, x, y):
+            return np.exp(-np.sqrt(-np.log(super().matrix(x, y))))
+
+    machine = Machine(Laplacian().on([0, 1]), X[:30], np.ones((1, 30)), np.zeros(1))
+    expected = Laplacian()(UNSEEN[:, :2], X[:30, :2]).sum(axis=1)
+    np.testing.assert_allclose(machine.decide(UNSEEN)[0], expected)
+
+
+@pytest.mark.parametrize("most", [25, 1000])
+def test_a_reduced_machine_keeps_the_boundary(most):
+    noisy = X[:, 0] + X[:, 1] ** 2 + np.random.default_rng(2).normal(size=200) > 1
+    machine = train(Samples(X), noisy.astype(int), RBF(0.1), Settings())
+    smaller = reduced(machine, UNSEEN[:1500], most)
+    assert len(smaller.vectors) <= min(most, len(machine.vectors) / 2)
+    assert np.mean(smaller.predict(UNSEEN[1500:]) == machine.predict(UNSEEN[1500:])) > 0.97

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from changekit.raster.coordinates import grid_of
+from changekit.raster.align import TOLERANCE
+from changekit.raster.coordinates import CENTRE_OFFSETS, grid_of
 from changekit.raster.grid import Grid
 from changekit.raster.image import open_image
 
@@ -65,6 +66,10 @@ def as_dataarray(
     if grid.crs:
         array.rio.write_crs(grid.crs, inplace=True)
     array.rio.write_transform(grid.transform, inplace=True)
+    if coords and (centres := _pixel_centres(grid)):
+        offsets = [float(centres["x"][0] - array[x][0]), float(centres["y"][0] - array[y][0])]
+        if abs(offsets[0]) > TOLERANCE * abs(grid.transform.a):
+            array[array.rio.grid_mapping].attrs[CENTRE_OFFSETS] = offsets
     if grid.gcps and grid.transform.is_identity:
         array.rio.write_gcps(*grid.gcps, inplace=True)
     if grid.rpcs:

@@ -18,6 +18,8 @@ from changekit.raster.grid import Grid
 _AXIS_NAMES = [("y", "x"), ("latitude", "longitude"), ("lat", "lon"), ("northing", "easting")]
 #: A last axis with no name and at most this length holds bands, as in a photograph.
 _MAX_TRAILING_BANDS = 16
+#: In a result's grid mapping: how far its pixels' centres lie from its x and y coordinates.
+CENTRE_OFFSETS = "centre_offsets"
 
 
 def spatial_dims(array: xr.DataArray) -> tuple[Hashable, Hashable]:
@@ -85,10 +87,18 @@ def _transform(array: xr.DataArray, y: Hashable, x: Hashable) -> Affine:
         return _rotated(array, stored, y, x)
     if y not in array.coords or x not in array.coords:
         return stored or Affine.identity()
-    # stackstac labels a pixel by its corner, and gives the transform as an attribute.
-    corners = "transform" in array.attrs
-    a, c = _axis(array[x], (stored.a, stored.c) if stored else None, corners)
-    e, f = _axis(array[y], (stored.e, stored.f) if stored else None, corners)
+    (a, c), (e, f) = _axis(array[x]), _axis(array[y])
+    # stackstac labels pixels by their top left corners, which it snaps to multiples of their size.
+    stackstac = "transform" in array.attrs or (not stored and "epsg" in array.coords)
+    lattice = stored or (Affine.scale(abs(a or 1), -abs(e or 1)) if stackstac else None)
+    if lattice:
+        offsets = _grid_mapping(array).get(CENTRE_OFFSETS, (0, 0))
+        across, down = (lattice.a / 2, lattice.e / 2) if stackstac else offsets
+        a, c = _on_lattice(a, c, array.sizes[x], lattice.a, lattice.c, across)
+        e, f = _on_lattice(e, f, array.sizes[y], lattice.e, lattice.f, down)
+    else:
+        a, e = a or 1, e or 1
+        c, f = c - a / 2, f - e / 2
     if (a, c, e, f) == (1, -0.5, 1, -0.5):  # the coordinates only count pixels
         return Affine.identity()
     return Affine(a, 0, c, 0, e, f)
@@ -112,23 +122,34 @@ def _rotated(array: xr.DataArray, stored: Affine, y: Hashable, x: Hashable) -> A
     return stored if found.almost_equals(stored, 1e-6 * abs(stored.determinant) ** 0.5) else found
 
 
-def _axis(
-    coordinate: xr.DataArray, stored: tuple[float, float] | None, corners: bool
-) -> tuple[float, float]:
-    """The pixel size and the first edge along one axis."""
+def _axis(coordinate: xr.DataArray) -> tuple[float, float]:
+    """The step of a coordinate, which is 0 if it has one value, and its first value."""
     values = coordinate.values.astype(np.float64)
+    if len(values) == 1:
+        return 0.0, float(values[0])
     places = np.arange(len(values))
-    if stored:
-        step, edge = stored
-        for label in (0.5, 0.0) if corners else (0.5,):
-            moves = (values - edge) / step - label - places
-            if np.abs(moves - np.round(moves[0])).max() <= TOLERANCE:
-                return step, edge + step * round(moves[0])
-    step = (values[-1] - values[0]) / places[-1] if len(values) > 1 else stored[0] if stored else 1
+    step = (values[-1] - values[0]) / places[-1]
     noise = max(TOLERANCE * abs(step), 2 * float(np.spacing(np.abs(coordinate.values).max())))
     if not step or not np.abs(values - values[0] - step * places).max() <= noise:
         raise InputError(
             f"The array's {coordinate.name} coordinates are not evenly spaced. "
             "Interpolate it onto a regular grid first."
         )
-    return float(step), float(values[0] - step / 2)
+    return float(step), float(values[0])
+
+
+def _on_lattice(
+    step: float, first: float, count: int, size: float, origin: float, offset: float
+) -> tuple[float, float]:
+    """The pixel size and first edge of an axis that may be cut from a grid of this size and origin.
+
+    Its coordinates are centres, unless they fit that grid only once ``offset`` is added.
+    """
+    step = step or size
+    multiple = round(step / size)
+    if multiple and abs(step / size - multiple) * (count - 1) <= TOLERANCE:
+        for centre in (first, first + offset):
+            edge = (centre - origin) / size - multiple / 2
+            if abs(edge - round(edge)) <= TOLERANCE:
+                return multiple * size, origin + size * round(edge)
+    return step, first - step / 2

@@ -19,6 +19,8 @@ from changekit.raster.grid import Grid
 _GDAL_OPTIONS = {
     "GDAL_ERROR_ON_LIBJPEG_WARNING": True,  # or the rest of a truncated JPEG reads as grey
     "GDAL_PNG_WHOLE_IMAGE_OPTIM": False,  # that path does not notice a truncated PNG
+    # xarray's x and y seldom carry CF attributes. Without this the image is read upside down.
+    "GDAL_NETCDF_IGNORE_XY_AXIS_NAME_CHECKS": True,
     "GDAL_HTTP_CONNECTTIMEOUT": 30,
     "GDAL_HTTP_MAX_RETRY": 2,
     "GDAL_HTTP_RETRY_DELAY": 1,
@@ -68,6 +70,16 @@ def local_files(dataset: DatasetReader) -> tuple[str, ...]:
     return tuple(found)
 
 
+def files_behind(sources: object) -> list[str]:
+    """The files that any VRT among these sources reads."""
+    if isinstance(sources, list | tuple):
+        return [file for source in sources for file in files_behind(source)]
+    if isinstance(sources, str | os.PathLike) and str(sources).lower().endswith(".vrt"):
+        with open_dataset(sources) as dataset:
+            return list(local_files(dataset))
+    return []
+
+
 def is_file(path: PathLike) -> bool:
     """Unlike `Path.is_file`, this takes any text, such as a URL longer than a file name."""
     return os.path.isfile(path)  # noqa: PTH113
@@ -98,6 +110,11 @@ def _cannot_open(path: str, error: BaseException) -> str:
         return f"{name} is a folder. Name an image, or its band files as '{name}/*.tif'."
     if not is_gdal_name(path) and not is_file(path):
         return f"{name} does not exist. Check the path."
+    if name.lower().endswith((".shp", ".gpkg", ".geojson", ".kml")):
+        return (
+            f"{name} holds no raster. Points and polygons serve as labels or references; "
+            "for a mask, burn them into a raster with gdal_rasterize."
+        )
     cause = _root_cause(error).replace(path, name)
     return f"{name} cannot be opened as a raster ({cause}). Check that it is a whole image file."
 

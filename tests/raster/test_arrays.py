@@ -12,6 +12,7 @@ from changekit.errors import InputError
 from changekit.raster.arrays import as_dataarray, grid_of, open_raster
 from changekit.raster.image import open_image
 from changekit.raster.pair import open_pair
+from changekit.raster.write import write_raster
 from tests.helpers import TRANSFORM, write_tif
 from tests.images import moved, terrain, whole
 
@@ -183,3 +184,31 @@ def test_a_class_map_keeps_its_classes_and_their_names(tmp_path):
     array = open_raster(path)
     assert array.attrs["class_names"] == names
     assert_array_equal(array, [[[0, 1, np.nan]]])
+
+
+@pytest.mark.parametrize(
+    ("edit", "expected"),
+    [
+        (lambda array: array, TRANSFORM),
+        (lambda array: array.drop_attrs(), TRANSFORM),
+        (lambda array: array[..., 8:, 3:], moved(8, 3)),
+        (lambda array: array.coarsen(x=2, y=2).mean(), moved(scale=2)),
+        (lambda array: array.sortby("y"), (10, 0, 500_000, 0, 10, 5_000_000 - 960)),
+    ],
+)
+def test_a_result_with_corner_coordinates_is_written_in_its_place(tmp_path, opened, edit, expected):
+    array = edit(like_stackstac(opened))
+    change = array.changekit.detect(array)
+    assert_array_equal(change.x, array.x)
+    assert grid_of(change[2:]).transform.f == expected[5] + 2 * expected[4]
+    write_raster(change, tmp_path / "map.tif")
+    assert open_image(tmp_path / "map.tif").grid.transform[:6] == expected[:6]
+
+
+@pytest.mark.parametrize("rows", [1, -1])
+def test_netcdf_with_bare_coordinates_is_not_read_upside_down(tmp_path, opened, rows):
+    values = terrain(bands=1)
+    plain = xr.DataArray(values[0], {"y": opened.y.values, "x": opened.x.values}, name="red")
+    plain[::rows].to_netcdf(tmp_path / "red.nc", engine="scipy")
+    assert open_image(tmp_path / "red.nc").grid.transform == TRANSFORM
+    assert_array_equal(whole(tmp_path / "red.nc"), values)

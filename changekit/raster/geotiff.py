@@ -1,5 +1,6 @@
 """One GeoTIFF on its way to disk: its layout, its description, and the proof that it is whole."""
 
+import ctypes
 import itertools
 import json
 import os
@@ -15,10 +16,12 @@ import rasterio
 import rasterio.windows
 import xarray as xr
 from rasterio._err import CPLE_BaseError
+from rasterio.drivers import raster_driver_extensions
 from rasterio.enums import Resampling
 from rasterio.errors import RasterioError
 
 from changekit.errors import OutputError
+from changekit.files import PathLike
 from changekit.parallel import worker_count
 from changekit.raster.arrays import grid_of
 from changekit.raster.chunks import TILE
@@ -47,6 +50,30 @@ GDAL_SETTINGS = {
 _HEADER_BYTES, _INDEX_BYTES = 4096, 16
 #: Attributes that describe the array to xarray, and that the file states in its own way.
 _NOT_TAGS = {"long_name", "grid_mapping", "coordinates", "crs"}
+_NOT_RASTERS = "shp", "geojson", "json", "csv", "html", "ckm"
+
+
+def check_geotiff_name(path: PathLike) -> None:
+    """Refuse a name that promises another format."""
+    suffix = Path(path).suffix.lower()[1:]
+    if suffix not in ("tif", "tiff") and suffix in {*raster_driver_extensions(), *_NOT_RASTERS}:
+        raise OutputError(f"{path} would hold a GeoTIFF. End its name in .tif.")
+
+
+@contextmanager
+def quiet_libtiff() -> Iterator[None]:
+    """On a full disk libtiff prints a line for each failed write, past GDAL and Python."""
+    # A module's symbols include those of the libraries that it links, except on Windows.
+    set_handler = getattr(ctypes.CDLL(rasterio._base.__file__), "TIFFSetErrorHandler", None)
+    if set_handler is None:
+        yield
+        return
+    set_handler.argtypes, set_handler.restype = [ctypes.c_void_p], ctypes.c_void_p
+    previous = set_handler(None)
+    try:
+        yield
+    finally:
+        set_handler(previous)
 
 
 class GeoTIFF:

@@ -15,7 +15,7 @@ from changekit.errors import ChangekitError, InputError
 from changekit.files import PathLike, atomic_output, check_outputs
 from changekit.raster.chunks import TILE, default_chunks, fits
 from changekit.raster.coordinates import spatial_dims
-from changekit.raster.geotiff import GDAL_SETTINGS, GeoTIFF
+from changekit.raster.geotiff import GDAL_SETTINGS, GeoTIFF, check_geotiff_name, quiet_libtiff
 from changekit.raster.graph import stream_blocks
 from changekit.raster.grid import Window
 
@@ -45,6 +45,7 @@ def write_rasters(
     check_outputs(arrays, overwrite=overwrite, inputs=inputs)
     with ExitStack() as stack:
         stack.enter_context(rasterio.Env(**GDAL_SETTINGS))
+        stack.enter_context(quiet_libtiff())
         files = []
         for path, array in arrays.items():
             draft = stack.enter_context(atomic_output(path, overwrite=overwrite))
@@ -72,6 +73,7 @@ def write_rasters(
 
 
 def _writable(array: xr.DataArray, path: PathLike) -> xr.DataArray:
+    check_geotiff_name(path)
     is_raster = isinstance(array, xr.DataArray) and array.ndim in (2, 3)
     if not (is_raster and array.size and array.dtype.kind in "buifc"):
         raise InputError(

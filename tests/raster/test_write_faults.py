@@ -121,3 +121,13 @@ def test_a_read_error_in_a_users_graph_is_not_blamed_on_the_disk(target):
     with pytest.raises(InputError, match="could not be read: the server hung up"):
         write_raster(array, target, overwrite=True)
     assert contents(target.parent) == OLD
+
+
+def on_a_full_disk_with_a_log(target, log):
+    os.dup2(os.open(log, os.O_WRONLY | os.O_CREAT), 2)
+    on_a_full_disk(target, NOISE, [100_000])
+
+
+def test_a_full_disk_gives_the_error_and_nothing_else(tmp_path, target):
+    assert in_a_process(on_a_full_disk_with_a_log, target, tmp_path / "log") == 0
+    assert (tmp_path / "log").read_text() == ""

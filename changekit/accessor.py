@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 class ChangekitAccessor:
     """Results are lazy, and keep the coordinates and CRS of the array.
 
-    The imports are inside the methods, as importing changekit does no more than register this class.
+    The imports are inside the methods, as importing changekit only registers this class.
     """
 
     def __init__(self, array: xr.DataArray | xr.Dataset) -> None:
@@ -34,12 +34,14 @@ class ChangekitAccessor:
         It trains on ``labels``, applies ``model`` (a file or a detector), or is label-free with
         neither. The options are those of ``ChangeDetector``, its ``fit`` and its ``predict``.
         """
+        from changekit.change.detector import check_label_options
         from changekit.raster.pair import open_pair
         from changekit.workflow import new_detector, open_detector, take_reading
 
         detector = open_detector(new_detector(model, options), labels)
         pair = open_pair(self._array, after, **take_reading(options))
         classes = {name: options.pop(name, None) for name in ("label_field", "unchanged")}
+        check_label_options(labels, **classes)
         if not hasattr(detector, "model_"):
             detector.fit(pair, labels=labels, **classes)
         return detector.predict(pair, **options)

@@ -15,6 +15,9 @@ from changekit.errors import OutputError
 
 PathLike = str | os.PathLike[str]
 
+_SIDE_FILES = ".aux.xml", ".ovr", ".msk"
+_SHAPEFILE_PARTS = ".dbf", ".shx", ".prj", ".cpg", ".DBF", ".SHX", ".PRJ", ".CPG"
+
 
 def check_outputs(
     outputs: Iterable[PathLike | None], *, overwrite: bool, inputs: Iterable[object] = ()
@@ -58,7 +61,7 @@ def atomic_output(path: PathLike, *, overwrite: bool) -> Iterator[Path]:
                     os.fsync(written)
             check_outputs([path], overwrite=overwrite)  # one may have appeared during a long run
             draft.replace(target)
-            for stale in (".aux.xml", ".ovr", ".msk"):  # these describe the old file
+            for stale in _SIDE_FILES:  # these describe the old file
                 Path(f"{target}{stale}").unlink(missing_ok=True)
             for side_file in list(folder.iterdir()):
                 side_file.replace(target.parent / side_file.name)
@@ -129,3 +132,7 @@ def _existing_files(items: Iterable[object]) -> Iterator[PathLike]:
             yield from _existing_files(item)
         elif isinstance(item, str | os.PathLike) and os.path.isfile(item):  # noqa: PTH113 (no raise)
             yield item
+            shapefile = Path(item).suffix.lower() == ".shp"
+            parts = [Path(item).with_suffix(suffix) for suffix in _SHAPEFILE_PARTS if shapefile]
+            beside = [Path(f"{item}{suffix}") for suffix in _SIDE_FILES]
+            yield from filter(os.path.isfile, parts + beside)

@@ -6,7 +6,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from changekit.change.calibration import Calibration
-from changekit.change.detector import ChangeDetector
+from changekit.change.detector import ChangeDetector, check_label_options
 from changekit.change.label_free import fit_label_free
 from changekit.change.suggestions import choose_points
 from changekit.errors import InputError
@@ -51,6 +51,7 @@ def suggest(
     """
     vector_driver(output)
     check_outputs([output], overwrite=overwrite, inputs=[before, after, labels, model])
+    check_label_options(labels, label_field, unchanged)
     detector = ChangeDetector(seed=seed) if model is None else open_detector(model)
     pair = open_pair(before, after, **reading)
     if labels is not None and not hasattr(detector, "model_"):
@@ -58,7 +59,7 @@ def suggest(
     rule = None
     with single_threaded_libraries():
         if fitted := getattr(detector, "model_", None):
-            pair, rule = pair.matching(fitted.before_bands, fitted.after_bands), fitted.rule
+            pair, rule = fitted.suited(pair), fitted.rule
         else:
             with suppress(InputError):  # different sensors have no label-free score
                 rule = fit_label_free(pair, seed)

@@ -11,15 +11,17 @@ import numpy as np
 import xarray as xr
 
 from changekit.change.calibration import check_threshold
-from changekit.change.detector import ChangeDetector
+from changekit.change.detector import ChangeDetector, check_label_options
 from changekit.change.feature_stack import compute_features
 from changekit.change.mapping import map_change
 from changekit.change.model import ChangeModel
 from changekit.change.sieve import mapping_unit, sieve
-from changekit.errors import InputError, ModelError
+from changekit.errors import InputError, ModelError, OutputError
 from changekit.feedback import collect_warnings, tell
 from changekit.files import PathLike, atomic_output, check_outputs, scratch_folder
 from changekit.raster.area import AreaTally
+from changekit.raster.dataset import files_behind
+from changekit.raster.geotiff import check_geotiff_name
 from changekit.raster.grid import Grid, Window
 from changekit.raster.pair import Pair, Reading, open_pair
 from changekit.raster.write import write_rasters
@@ -83,11 +85,14 @@ def detect(
         chunk_size: The side of the blocks. It never changes the result.
         overwrite: Replace outputs that exist.
     """
-    outputs, inputs = [output, score, report, quicklook], [before, after, labels, model]
+    outputs, inputs = (
+        [output, score, report, quicklook],
+        [before, after, labels, model, files_behind(labels)],
+    )
     check_outputs(outputs, overwrite=overwrite, inputs=inputs)
+    _check_names(output, score, report, quicklook)
     check_threshold(threshold)
-    if quicklook is not None:
-        check_quicklook(quicklook)
+    check_label_options(labels, label_field, unchanged)
     detector = open_detector(model, labels)
     with collect_warnings() as warnings:
         pair = open_pair(before, after, **reading)
@@ -100,7 +105,7 @@ def detect(
         fitted = detector.model_
         change, scores = map_change(
             fitted,
-            pair,
+            fitted.suited(pair),
             threshold=threshold,
             with_score=score is not None,
             exact=exact,
@@ -137,7 +142,9 @@ def train(
 ) -> None:
     """``changekit train``: fit and save, with the output checked first."""
     detector = new_detector(None, options)
-    check_outputs([output], overwrite=overwrite, inputs=[before, after, labels])
+    check_outputs(
+        [output], overwrite=overwrite, inputs=[before, after, labels, files_behind(labels)]
+    )
     pair = open_pair(before, after, **take_reading(options))
     check_outputs([output], overwrite=overwrite, inputs=pair.files)
     save_model(detector.fit(pair, labels=labels, **options), output, overwrite=overwrite)
@@ -179,6 +186,18 @@ def open_detector(model: ChangeDetector | PathLike | None, labels: Any = None) -
     if labels is not None and hasattr(detector, "model_"):
         raise InputError("The model is already trained. Give --labels or --model, not both.")
     return detector
+
+
+def _check_names(
+    output: PathLike, score: PathLike | None, report: PathLike | None, quicklook: PathLike | None
+) -> None:
+    """Refuse, before the map is made, names that promise another format."""
+    for raster in filter(None, (output, score)):
+        check_geotiff_name(raster)
+    if report is not None and Path(report).suffix.lower() not in (".html", ".htm"):
+        raise OutputError(f"{report} would hold a web page. End its name in .html.")
+    if quicklook is not None:
+        check_quicklook(quicklook)
 
 
 def _write(
@@ -227,7 +246,7 @@ def _facts(
         areas=areas,
         inputs={name: _text(value) for name, value in inputs.items()},
         settings={name.replace("_", "-"): _text(value) for name, value in settings.items()},
-        warnings=warnings,
+        warnings=list(dict.fromkeys(warnings)),
         kernel=str(choice.kernel) if choice else None,
         selection=choice.selection if choice else None,
         weights=choice.weights if choice else None,

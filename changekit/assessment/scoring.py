@@ -15,7 +15,15 @@ from changekit.assessment.sampling import Census, recognise, sealed_points, stri
 from changekit.errors import InputError
 from changekit.raster.classes import ClassLayer, open_classes, open_labelled
 from changekit.raster.grid import Window
-from changekit.raster.naming import CHANGED, NODATA, UNCHANGED, complete_names, listed, name_key
+from changekit.raster.naming import (
+    CHANGED,
+    NODATA,
+    UNCHANGED,
+    complete_names,
+    listed,
+    name_key,
+    warn_of_numbered_kinds,
+)
 
 _PIECE = 2**20
 _WHOLE = 0.99  # the share of a map from which a reference counts as covering it
@@ -172,6 +180,8 @@ def _match_classes(
         return merge, {0: UNCHANGED, 1: CHANGED}
     codes = mapped | true
     names = complete_names(codes | {0, 1} if codes <= {0, 1} else codes, names)
+    if not truth.names:
+        warn_of_numbered_kinds(truth.name, true, found.names)
     if not found.names and len(true & truth.names.keys() - {0}) > 1:
         order = listed(f"{code} = {name}" for code, name in truth.names.items())
         feedback.warn(f"{found.name} has no class names. Its values are taken to be {order}.")

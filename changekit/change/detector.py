@@ -1,5 +1,6 @@
 """The estimator that fits and applies change models."""
 
+from dataclasses import replace
 from typing import Any, Self, Unpack
 
 import xarray as xr
@@ -9,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from changekit.change.calibration import Calibration
 from changekit.change.label_free import fit_label_free
 from changekit.change.mapping import map_change
-from changekit.change.model import ChangeModel
+from changekit.change.model import ChangeModel, levels_of
 from changekit.change.recipes import RECIPES
 from changekit.change.training import TRAINING_PIXELS, fit_supervised
 from changekit.errors import InputError
@@ -17,6 +18,7 @@ from changekit.features.stack import check_window
 from changekit.feedback import tell
 from changekit.kernels import Kernel
 from changekit.parallel import single_threaded_libraries
+from changekit.raster.bands import warn_of_quality_bands
 from changekit.raster.labels import read_labels
 from changekit.raster.pair import Reading, open_pair
 from changekit.svm.builder import Settings
@@ -65,8 +67,10 @@ class ChangeDetector(BaseEstimator):
         With no labels, fit the label-free method that suits the images. ``label_field`` names the
         field that holds the class, and ``unchanged`` the class that means no change.
         """
+        check_label_options(labels, label_field, unchanged)
         settings = self._settings(labelled=labels is not None)
         pair = open_pair(before, after, **reading)
+        warn_of_quality_bands(pair.before)
         # Threaded BLAS sums in another order, and the model would depend on the number of cores.
         with single_threaded_libraries():
             if labels is None:
@@ -87,7 +91,7 @@ class ChangeDetector(BaseEstimator):
             tell(f"{self.criterion} counts CPU time, so its choice can vary from run to run.")
         if model.training:
             tell(str(model.training.estimate))
-        self.model_ = model
+        self.model_ = replace(model, levels=levels_of(pair))
         return self
 
     def predict(
@@ -109,7 +113,8 @@ class ChangeDetector(BaseEstimator):
             exact: Give every pixel of a large scene to the SVM, with no quick first stage.
             chunk_size: The side of the blocks. It never changes the result.
         """
-        model, pair = self._model(), open_pair(before, after, **reading)
+        model = self._model()
+        pair = model.suited(open_pair(before, after, **reading))
         return map_change(model, pair, threshold=threshold, exact=exact, chunk_size=chunk_size)[0]
 
     def predict_score(
@@ -121,7 +126,8 @@ class ChangeDetector(BaseEstimator):
         **reading: Unpack[Reading],
     ) -> xr.DataArray:
         """The lazy evidence for change, from 0 to 1. With labels it is a calibrated probability."""
-        model, pair = self._model(), open_pair(before, after, **reading)
+        model = self._model()
+        pair = model.suited(open_pair(before, after, **reading))
         score = map_change(model, pair, with_score=True, chunk_size=chunk_size)[1]
         assert score is not None
         return score
@@ -156,3 +162,10 @@ class ChangeDetector(BaseEstimator):
             raise InputError(f"--{given[0]} applies to training. Give --labels, or leave it out.")
         recipe = RECIPES[self.recipe]
         return Settings(self.criterion, recipe.C, recipe.weighting, seed=self.seed)
+
+
+def check_label_options(labels: Any, label_field: str | None, unchanged: str | int | None) -> None:
+    """Refuse options for reading labels when there are none to read."""
+    if labels is None and (label_field, unchanged) != (None, None):
+        option = "--unchanged" if label_field is None else "--label-field"
+        raise InputError(f"{option} says how to read labels. Give --labels, or leave it out.")

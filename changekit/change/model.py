@@ -3,10 +3,18 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
+import numpy as np
+
 from changekit.change.calibration import Calibration, Estimate
 from changekit.change.classifier import PixelClassifier
 from changekit.change.label_free import LabelFreeModel
+from changekit.feedback import warn
+from changekit.raster.pair import Pair
+from changekit.raster.sampling import pixels_of
 from changekit.svm.builder import Choice
+
+#: Scenes of one product seldom differ in level by this factor; products in other units do.
+_OTHER_SCALE = 5
 
 
 @dataclass(frozen=True)
@@ -34,11 +42,28 @@ class ChangeModel:
     #: In the order of the codes.
     names: tuple[str, ...] = ("unchanged", "changed")
     training: Training | None = None
+    #: The size of the values of each date in fitting; see `levels_of`.
+    levels: tuple[float, float] = (0.0, 0.0)
 
     def __post_init__(self) -> None:
         expected = PixelClassifier if self.training else LabelFreeModel
         if not isinstance(self.rule, expected) or len(self.names) != len(self.codes):
             raise ValueError("the rule and the classes do not fit together")
+        if len(self.levels) != 2 or not all(level >= 0 for level in self.levels):
+            raise ValueError("each date needs a level")
+
+    def suited(self, pair: Pair) -> Pair:
+        """The pair with this model's bands, after a warning if its values are on another scale."""
+        pair = pair.matching(self.before_bands, self.after_bands)
+        dates = pair.before, pair.after
+        for date, found, known in zip(dates, levels_of(pair), self.levels, strict=True):
+            if found and known and max(found / known, known / found) > _OTHER_SCALE:
+                warn(
+                    f"{date.name} has values up to about {found:.4g}, but the model was fitted on "
+                    f"values up to about {known:.4g}, so the map is likely to be wrong. "
+                    "Bring the image to the same units, or train on this pair."
+                )
+        return pair
 
     @property
     def codes(self) -> tuple[int, ...]:
@@ -84,3 +109,14 @@ class ChangeModel:
                 "columns": self.rule.features.names,
             }
         return summary
+
+
+def levels_of(pair: Pair) -> tuple[float, float]:
+    """The size that nine in ten of each date's values stay under, zeros apart."""
+
+    def level(tiles: tuple[np.ndarray, ...]) -> float:
+        sizes = np.abs(pixels_of(tiles, most=2_000))
+        return float(np.quantile(sizes[sizes > 0], 0.9)) if (sizes > 0).any() else 0.0
+
+    before, after = zip(*pair.sample(), strict=True)
+    return level(before), level(after)

@@ -8,6 +8,8 @@ from changekit.feedback import tell, warn
 from changekit.raster.base import Image
 
 MAX_BANDS = 256
+#: The names of bands that hold codes for clouds and the like, and no measurement.
+QUALITY_BAND = "scl|qa_pixel|pixel_qa|qa_radsat|qa60|fmask"
 
 Choice = str | int | Sequence[str | int]
 Names = Sequence[str | None]
@@ -64,6 +66,15 @@ def match_dates(before: Image, after: Image) -> tuple[Image, Image]:
     else:
         warn(f"{before.name} and {after.name} have different bands. Only {listed} are compared.")
     return matched
+
+
+def warn_of_quality_bands(image: Image) -> None:
+    """A pattern or a STAC item easily takes these along with the measured bands."""
+    if found := [name for name in image.band_names if re.fullmatch(QUALITY_BAND, _key(name or ""))]:
+        warn(
+            f"{image.name} includes {_listed(found)}, whose quality codes are compared like any "
+            "other band. Choose the measured bands with --bands, and hide clouds with --mask."
+        )
 
 
 def match_model(image: Image, names: Names, *, chosen: bool) -> Image:

@@ -11,6 +11,8 @@ from changekit.raster.naming import listed
 
 #: The fields of every layer that ``suggest`` and ``sample`` write.
 CLASS_FIELD, POINT_FIELD = "class", "point"
+#: Beside a numbered class, its name.
+NAME_FIELD = "class_name"
 #: In place of a CRS: coordinates are columns and rows.
 PIXELS = "pixels"
 

@@ -123,6 +123,11 @@ def _with_unchanged(
     others = [given for given, plain in meant.items() if plain.name is None]
     if len(others) == 1 and (others[0].number == 0 or others[0].number not in known):
         return meant | {others[0]: Given(1)}
+    if any(given.number == 0 for given in others):
+        feedback.warn(
+            f"As {unchanged} means no change, the zeros of {source} become a kind of change, "
+            f"class {chosen[0].number}. If they mark unlabelled pixels, declare 0 as nodata."
+        )
     return meant | {given: Given(chosen[0].number) for given in others if given.number == 0}
 
 
@@ -192,6 +197,7 @@ def _check_words(
             f"{listed(new.values())}. Each is kept as a class of its own: if some are the same, "
             "write them the same way."
         )
+    warn_of_numbered_kinds(source, [given.number or 0 for given in numbers], known)
     for key, given in new.items():
         others = [
             other
@@ -204,6 +210,14 @@ def _check_words(
                     f"{source}: {given} is kept as a class of its own. "
                     f"Correct it if it is a slip for {name_key(close)!r}."
                 )
+
+
+def warn_of_numbered_kinds(source: str, numbers: Iterable[int], names: Mapping[int, str]) -> None:
+    """A map numbers named kinds alphabetically, which a numbered reference need not follow."""
+    kinds = [n for n in sorted(numbers) if _is_kind(_plain(Given(n, names.get(n)))) and n]
+    if len(kinds) > 1:
+        order = listed(f"{number} = {names[number]}" for number in kinds)
+        feedback.warn(f"{source} has no class names. Its values are taken to be {order}.")
 
 
 def no_unchanged(source: str, classes: Iterable[object]) -> InputError:

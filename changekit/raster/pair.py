@@ -20,7 +20,13 @@ from changekit.raster.masks import Masked, open_masks
 from changekit.raster.sampling import SIZE, TILES, pixels_of, sample_image, sample_tiles
 from changekit.raster.shift import estimate_shift, plainly_aligned
 from changekit.raster.sources import open_source
-from changekit.raster.units import Linear, declared_decibels, find_decibels, parse_units
+from changekit.raster.units import (
+    Linear,
+    check_decibels,
+    declared_decibels,
+    find_decibels,
+    parse_units,
+)
 from changekit.raster.values import parse_nodata
 from changekit.raster.warp import placement, translated
 
@@ -124,6 +130,9 @@ def open_pair(before: Any, after: Any = None, **reading: Unpack[Reading]) -> Pai
         a, b = [Masked(image, masks) for image in images] if masks else images
         return Pair(a, b, overlap, spatial_coords(before), bands is not None)
 
+    if units == "db":
+        for date in dates:
+            check_decibels(date, sample_image(date, tiles=4))
     declared = [declared_decibels(date, units) for date in dates]
     pair = assemble(declared)
     tiles = list(zip(*_require_data(pair, dates), strict=True))

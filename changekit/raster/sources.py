@@ -13,7 +13,13 @@ import numpy as np
 from changekit.errors import InputError
 from changekit.feedback import warn
 from changekit.raster.array_image import array_images
-from changekit.raster.bands import Names, check_band_count, find_bands, positions_by_name
+from changekit.raster.bands import (
+    QUALITY_BAND,
+    Names,
+    check_band_count,
+    find_bands,
+    positions_by_name,
+)
 from changekit.raster.base import Image
 from changekit.raster.dataset import display_name, is_gdal_name, open_dataset
 from changekit.raster.grid import Window
@@ -21,25 +27,30 @@ from changekit.raster.stored import check_complete, interpret_colours, read_head
 from changekit.raster.warp import onto
 
 _BAND_IN_FILE_NAME = re.compile(
-    r"(?<![a-z\d])(b\d\d?a?|band\d+|blue|green|red|nir\d*|swir\d*|[hv]{2})(?![a-z\d])", re.I
+    r"(?<![a-z\d])(b\d\d?a?|band\d+|blue|green|red|nir\d*|swir\d*|[hv]{2}"
+    rf"|{QUALITY_BAND})(?![a-z\d])",
+    re.I,
 )
 
 
 class Stack(Image):
     """The bands of several images, on the grid of the finest."""
 
-    def __init__(self, parts: list[Image], name: str) -> None:
+    def __init__(self, parts: list[Image], name: str, files: tuple[str, ...] = ()) -> None:
         finest = min(parts, key=lambda part: abs(part.grid.transform.determinant))
         self.parts, self.name = parts, name
         self.grid, self.block_shape = finest.grid, finest.block_shape
         self.bands = tuple(band for part in parts for band in part.bands)
-        self.files = tuple(dict.fromkeys(file for part in parts for file in part.files))
+        # Files whose bands were not chosen are still the user's inputs.
+        self.files = files or tuple(dict.fromkeys(file for part in parts for file in part.files))
         self.itemsize = max(part.itemsize for part in parts)
         self._owner = finest.name
 
     def aligned(self) -> "Stack":
         """Ready to read. This comes after choosing bands, so unused files may lie anywhere."""
-        return Stack([onto(part, self.grid, self._owner) for part in self.parts], self.name)
+        return Stack(
+            [onto(part, self.grid, self._owner) for part in self.parts], self.name, self.files
+        )
 
     @property
     def lazy(self) -> da.Array | None:
@@ -54,7 +65,9 @@ class Stack(Image):
 
     def _select(self, indices: list[int]) -> "Stack":
         places = [(part, index) for part in self.parts for index in range(part.count)]
-        return Stack([places[at][0].select([places[at][1]]) for at in indices], self.name)
+        return Stack(
+            [places[at][0].select([places[at][1]]) for at in indices], self.name, self.files
+        )
 
 
 def open_source(

@@ -15,6 +15,7 @@ from changekit.raster.grid import Window
 
 #: Magnitudes from here on are fill, such as the lowest float32, and overflow when squared.
 HUGE = 1e18
+_MOST_DECIBELS = 200
 
 
 class Decibels(IntEnum):
@@ -53,6 +54,16 @@ def parse_units(units: str | None) -> str | None:
 def declared_decibels(image: Image, units: str | None) -> list[bool]:
     """The bands that the user or the source says are in decibels."""
     return [_declared(band, units) is Decibels.YES for band in image.bands]
+
+
+def check_decibels(image: Image, sample: np.ndarray) -> None:
+    """Refuse values said to be decibels that would all overflow, or all become zero."""
+    levels = np.unique(sample[np.isfinite(sample)])  # so that undeclared fill counts once
+    if levels.size > 2 and abs(typical := np.median(levels)) > _MOST_DECIBELS:
+        raise InputError(
+            f"{image.name} has values around {typical:.4g}, which cannot be decibels. Leave out "
+            "--units db, or declare the file's scale (gdal_edit -scale)."
+        )
 
 
 def find_decibels(

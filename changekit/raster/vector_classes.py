@@ -12,7 +12,15 @@ from shapely import GeometryType
 from changekit import feedback
 from changekit.errors import InputError
 from changekit.raster.grid import Grid, Window
-from changekit.raster.layers import PIXELS, POINT_FIELD, Layer, choose_field
+from changekit.raster.layers import (
+    CLASS_FIELD,
+    NAME_FIELD,
+    PIXELS,
+    POINT_FIELD,
+    Layer,
+    choose_field,
+    field_key,
+)
 from changekit.raster.naming import NODATA, Given, parse_class
 
 _DEGREES = "EPSG:4326"
@@ -91,7 +99,23 @@ def _parse_classes(layer: Layer, field: str) -> list:
                 f"{layer.name}, {layer.describe(np.array([position]))}: in the field {field!r}, "
                 f"{error}. Correct it, or name another field with --label-field."
             ) from error
-    return classes
+    names = layer.column(NAME_FIELD) if field_key(field) == CLASS_FIELD else None
+    return classes if names is None else _with_names(classes, names.tolist())
+
+
+def _with_names(classes: list, names: list) -> list:
+    """Name numbered kinds of change, as in a layer from `polygons`, if both fields agree."""
+    pairs = {
+        (given.number, name.strip())
+        for given, name in zip(classes, names, strict=True)
+        if given and given.number and isinstance(name, str) and name.strip()
+    }
+    by_number = dict(pairs)
+    if not len(pairs) == len(by_number) == len(set(by_number.values())):
+        return classes
+    return [
+        given and Given(given.number, by_number.get(given.number, given.name)) for given in classes
+    ]
 
 
 def _usable_shapes(layer: Layer, classes: list, grid: Grid) -> tuple[np.ndarray, np.ndarray]:

@@ -1,0 +1,124 @@
+"""Slips that would otherwise cost an input, or give a wrong result in silence."""
+
+import numpy as np
+import pyogrio.raw
+import pytest
+import rasterio.shutil
+import shapely
+
+from changekit.raster.classes import open_classes
+from changekit.raster.image import open_image
+from tests.helpers import CRS, read_tif, run, write_tif
+from tests.images import terrain
+
+PAIR = "before.tif", "after.tif"
+TRUTH = np.zeros((96, 120), np.uint8)
+TRUTH[10:40, 10:50], TRUTH[55:85, 70:110] = 1, 2
+BEFORE = terrain()
+AFTER = BEFORE * np.choose(TRUTH, [1, 0.2, 3]).astype("float32")
+ROWS, COLUMNS = np.mgrid[2:96:6, 2:120:6].reshape(2, -1)
+CODES = TRUTH[ROWS, COLUMNS]
+NAMES = np.array(["no change", "flood", "burn"], object)[CODES]
+
+
+def write_points(path, fields):
+    points = shapely.to_wkb(shapely.points(500_005 + 10 * COLUMNS, 4_999_995 - 10 * ROWS))
+    pyogrio.raw.write(
+        path, points, list(fields.values()), list(fields), geometry_type="Point", crs=CRS
+    )
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, values in zip((*PAIR, "truth.tif"), (BEFORE, AFTER, TRUTH), strict=True):
+        write_tif(name, values)
+    write_points("labels.shp", {"class": NAMES})
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ("train", *PAIR, "--labels", "labels.shp", "-o", "labels.dbf"),
+        ("detect", *PAIR, "--labels", "labels.shp", "-o", "labels.prj"),
+        ("detect", *PAIR, "--labels", "truth.vrt", "-o", "truth.tif"),
+        ("detect", "before.tif,truth.tif", "after.tif", "--bands", "1", "-o", "truth.tif"),
+    ],
+)
+def test_no_part_of_an_input_is_replaced(folder, words):
+    rasterio.shutil.copy("truth.tif", "truth.vrt", driver="VRT")
+    content = (folder / words[-1]).read_bytes()
+    assert "is also an input" in run(*words, "--overwrite").stderr
+    assert (folder / words[-1]).read_bytes() == content
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (("-o", "map.png"), "would hold a GeoTIFF"),
+        (("--score", "score.gpkg"), "would hold a GeoTIFF"),
+        (("--report", "report.pdf"), "would hold a web page"),
+        (("--label-field", "state"), "--label-field says how to read labels"),
+        (("--model", "any.ckm", "--unchanged", "0"), "--unchanged says how to read labels"),
+        (("--mask", "labels.shp"), "gdal_rasterize"),
+    ],
+)
+def test_what_cannot_be_honoured_is_refused_at_the_start(folder, words, cause):
+    result = run("detect", *PAIR, "-o", "map.tif", *words)
+    assert result.exit_code == 1 and cause in result.stderr
+    assert len(result.stderr.splitlines()) == 1 and not list(folder.glob("map.*"))
+
+
+def test_counts_are_not_taken_for_decibels():
+    write_tif("counts.tif", (BEFORE * 10).astype("uint16"))
+    result = run("detect", "counts.tif", "counts.tif", "--units", "db", "-o", "map.tif")
+    assert "cannot be decibels" in result.stderr
+
+
+def test_a_model_warns_of_values_on_another_scale():
+    run("train", *PAIR, "--labels", "labels.shp", "-o", "model.ckm")
+    for gain, warned in (1, False), (2, False), (1e-4, True), (40, True):
+        write_tif("other.tif", AFTER * gain)
+        words = "before.tif", "other.tif", "--model", "model.ckm", "-o", f"{gain}.tif"
+        stderr = run("detect", *words).stderr
+        assert ("other.tif has values up to" in stderr) == warned and "before.tif" not in stderr
+
+
+def test_a_quality_band_among_the_band_files_is_pointed_out():
+    for date, values in ("a", BEFORE), ("b", AFTER):
+        write_tif(f"{date}_B04.tif", values[0])
+        write_tif(f"{date}_SCL.tif", TRUTH + 4)
+    words = "detect", "a_*.tif", "b_*.tif", "--overwrite", "-o", "map.tif"
+    assert "includes SCL" in run(*words).stderr
+    assert "SCL" not in run(*words, "--bands", "B04").stderr
+
+
+def test_assess_says_how_it_reads_numbers_against_named_kinds():
+    run("detect", *PAIR, "--labels", "labels.shp", "-o", "map.tif")
+    write_points("numbers.gpkg", {"class": CODES})
+    for reference in "truth.tif", "numbers.gpkg":
+        assert "taken to be 1 = burn, 2 = flood" in run("assess", "map.tif", reference).stderr
+    assert "taken to be" not in run("assess", "map.tif", "labels.shp").stderr
+
+
+def test_polygons_keep_their_names_as_labels():
+    run("detect", *PAIR, "--labels", "labels.shp", "-o", "map.tif")
+    run("polygons", "map.tif", "-o", "patches.gpkg")
+    grid = open_image("before.tif").grid
+    layer, change = open_classes("patches.gpkg", grid), read_tif("map.tif")
+    assert layer.names == {1: "burn", 2: "flood"}
+    np.testing.assert_array_equal(layer.read(grid.window), np.where(change, change, 255))
+
+
+def test_a_corrected_number_outranks_the_name_beside_it():
+    corrected = np.where(ROWS < 20, CODES * 2, CODES).astype(np.uint8)
+    write_points("edited.gpkg", {"class": corrected, "class_name": NAMES})
+    grid = open_image("before.tif").grid
+    found = open_classes("edited.gpkg", grid).read(grid.window)
+    np.testing.assert_array_equal(found[ROWS, COLUMNS], corrected)
+
+
+def test_zeros_that_become_a_kind_of_change_are_pointed_out():
+    result = run("train", *PAIR, "--labels", "truth.tif", "--unchanged", "1", "-o", "model.ckm")
+    assert "the zeros of truth.tif become a kind of change" in result.stderr

@@ -88,17 +88,26 @@ def energy(joint, footprint, rows=128):
 class Model:
     scaler: StandardScaler
     terms: list  # a kernel and its columns, for each group
-    vectors: np.ndarray
+    training: np.ndarray
     svc: SVC
 
     def predict(self, rows):
-        """The class of each row of features."""
-        changed = []
+        """The class of each row of features, from the support vectors alone."""
+        vectors, svc = self.training[self.svc.support_], self.svc
+        changed = [
+            kernel @ svc.dual_coef_[0] + svc.intercept_[0] >= 0
+            for kernel in self._kernels(rows, vectors)
+        ]
+        return svc.classes_[np.concatenate(changed).astype(int)]
+
+    def predict_by_svc(self, rows):
+        """The same through ``SVC.predict``, which wants the kernel against every training row."""
+        return np.concatenate([self.svc.predict(k) for k in self._kernels(rows, self.training)])
+
+    def _kernels(self, rows, against):
         for start in range(0, len(rows), BATCH):
             batch = self.scaler.transform(rows[start : start + BATCH].astype(float))
-            kernel = additive_kernel(self.terms, batch, self.vectors)
-            changed.append(kernel @ self.svc.dual_coef_[0] + self.svc.intercept_[0] >= 0)
-        return self.svc.classes_[np.concatenate(changed).astype(int)]
+            yield additive_kernel(self.terms, batch, against)
 
 
 def fit(rows, labels, groups):
@@ -110,7 +119,7 @@ def fit(rows, labels, groups):
         part = rows[:, columns]
         terms.append((min(KERNELS, key=lambda kernel: kcost(kernel(part, part), labels)), columns))
     svc = train(additive_kernel(terms, rows, rows), labels)
-    return Model(scaler, terms, rows[svc.support_], svc)
+    return Model(scaler, terms, rows, svc)
 
 
 def additive_kernel(terms, x, y):

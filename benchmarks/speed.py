@@ -11,6 +11,7 @@ import sys
 import tempfile
 import time
 import warnings
+from functools import partial
 from pathlib import Path
 
 import click
@@ -21,6 +22,8 @@ import changekit as ck
 from benchmarks import plain_recipe
 from benchmarks.common import data_option, labelled_pairs, print_table
 from benchmarks.mosaics import STRIPS, Mosaic, cost_of, read
+from changekit.change.pixels import with_halo
+from changekit.change.screen import UNSURE, Screen
 from changekit.kernels import RBF
 
 HERE = Path(__file__).parent
@@ -85,29 +88,30 @@ def workers(pairs):
 
 
 def paper(pairs):
-    """Both sides fit and map arrays that are in memory."""
-    with Mosaic(pairs / "ottawa", 2048) as folder:
+    """Both sides train on, and map, arrays that are in memory."""
+    with Mosaic(pairs / "ottawa", 4096) as folder:
         before, after, labels = (read(folder / f"{n}.tif") for n in ("before", "after", "labels"))
-    detector, known = ck.ChangeDetector("paper"), labels.ravel() != 255
+    pair, known = ck.open_pair(before, after), labels.ravel() != 255
+    fitting, ours = cpu_seconds(lambda: ck.ChangeDetector("paper").fit(pair, labels=labels[0]), 2)
+    mapping, found = cpu_seconds(lambda: ours.predict(pair, exact=True).values.ravel(), 3)
+    table = [["changekit, `--exact`", f"{fitting:.1f}", f"{mapping:.1f}", "", "", ""]]
 
-    def ours():
-        pair = ck.open_pair(before, after)
-        return detector.fit(pair, labels=labels[0]).predict(pair, exact=True).values.ravel()
-
-    def plain():
-        features = detector.model_.rule.features
-        rows = plain_recipe.features(before, after, features).reshape(12, -1).T
-        model = plain_recipe.fit(rows[known], labels.ravel()[known], features.groups.values())
-        return model.predict(rows)
-
-    (fast, found), (slow, expected) = cpu_seconds(ours, 3), cpu_seconds(plain)
-    figures = [
-        f"{slow:.1f}",
-        f"{fast:.2f}",
-        f"{slow / fast:.0f}",
-        f"{np.mean(found == expected):.3%}",
-    ]
-    print_table("The paper's recipe, 2,048²", ["plain CPU s", "ours", "ratio", "same"], [figures])
+    features = ours.model_.rule.features
+    describing, stack = cpu_seconds(lambda: plain_recipe.features(before, after, features))
+    rows, groups = stack.reshape(12, -1).T, features.groups.values()
+    training, plain = cpu_seconds(
+        lambda: plain_recipe.fit(rows[known], labels.ravel()[known], groups)
+    )
+    for name, predict in ("`SVC.predict`", plain.predict_by_svc), ("NumPy", plain.predict):
+        deciding, expected = cpu_seconds(partial(predict, rows))
+        slow = describing + deciding
+        ratios = f"{slow / mapping:.0f}", f"{(slow + training) / (mapping + fitting):.0f}"
+        times = f"{training:.1f}", f"{slow:.1f}"
+        table.append(
+            [f"libraries, by {name}", *times, *ratios, f"{np.mean(found == expected):.3%}"]
+        )
+    header = "job", "train CPU s", "map CPU s", "ratio, map", "ratio, both", "same class"
+    print_table("The paper's recipe, 4,096²", header, table)
 
 
 def decision(pairs):
@@ -117,13 +121,26 @@ def decision(pairs):
         y = x[:, 0] * x[:, 1] + x[:, 2] > 0
         peer = SVC(gamma=1 / width).fit(x, y)
         ours = ck.AdditiveKernelSVC(None, [RBF(1 / width)], standardize=False).fit(x, y)
-        slow, expected = cpu_seconds(lambda m=peer, z=unseen: m.predict(z), 2)
-        fast, found = cpu_seconds(lambda m=ours, z=unseen: m.predict(z), 5)
+        slow, expected = cpu_seconds(partial(peer.predict, unseen), 2)
+        fast, found = cpu_seconds(partial(ours.predict, unseen), 5)
         each = 1e9 / len(unseen) / len(peer.support_)
         times = f"{slow * each:.1f}", f"{fast * each:.2f}", f"{slow / fast:.0f}"
         rows.append([width, *times, int((found != expected).sum())])
     header = "columns", "scikit-learn", "ours", "ratio", "labels that differ"
     print_table("RBF decision, ns for each sample and support vector", header, rows)
+
+
+def unseen_half(source):
+    """A mosaic repeats itself, which flatters the first stage. Here it is fitted to the top half
+    of the real pair and tried on the bottom half."""
+    before, after = read(source / "before.tif"), read(source / "after.tif")
+    rule = ck.ChangeDetector().fit(before, after, source / "labels_random_0.tif").model_.rule
+    half = before.shape[1] // 2
+    screen = Screen.fit(ck.open_pair(before[:, :half], after[:, :half]), rule, 0.0)
+    stack = rule.features(*with_halo((before.astype("f4"), after.astype("f4")), rule.halo))
+    columns = stack[:, half:].reshape(len(stack), -1)
+    verdicts = screen(columns)
+    return np.mean((verdicts != UNSURE) & (verdicts != (rule.evidence(columns) >= 0)))
 
 
 def first_stage(pairs):
@@ -133,8 +150,10 @@ def first_stage(pairs):
             pair = ck.open_pair(folder / "before.tif", folder / "after.tif")
             detector = ck.ChangeDetector().fit(pair, labels=folder / "labels.tif")
             quick, exact = (detector.predict(pair, exact=exact).values for exact in (False, True))
-        rows.append([source.name, 10_000 * np.mean(quick != exact)])
-    print_table("The first stage, 4,096²", ["pair", "pixels in 10,000 that differ"], rows)
+        rows.append([source.name, 10_000 * np.mean(quick != exact), 10_000 * unseen_half(source)])
+    print_table(
+        "The first stage: pixels in 10,000 that differ", ["pair", "4,096²", "unseen half"], rows
+    )
 
 
 def writer(pairs):

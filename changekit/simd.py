@@ -116,7 +116,7 @@ def multiply_add(typing: Any, a: Any, b: Any, c: Any) -> Typed:
 
 @intrinsic
 def exp2(typing: Any, x: Any) -> Typed:
-    """2^x for x ≤ 0. In float32 it is a polynomial, and never below 2^−60."""
+    """2^x for x up to about 0. In float32 it is a polynomial, and never below 2^−60."""
     if x.dtype == types.float64:
         return _lanewise(lambda builder, value: _call(builder, "llvm.exp2", value), x)
     return _lanewise(_emit_exp2, x)

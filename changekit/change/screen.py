@@ -1,8 +1,9 @@
 """A cheap first stage that settles the pixels far from the boundary, so the SVM sees only the rest.
 
 It is a quadratic in each feature, fitted to the SVM's own answers on the sample of the scene being
-mapped. It settles a pixel only where the sample and the support vectors show it to be right, and
-never one that is stranger than almost all of the sample.
+mapped. A sample misses much of a large scene, so imagined pixels round it and round the support
+vectors count too. The screen settles a pixel only where all those show it to be right, and never
+one that is stranger than almost all of the sample.
 """
 
 import math
@@ -29,7 +30,7 @@ from changekit.simd import (
 UNCHANGED, CHANGED, UNSURE, NO_DATA = 0, 1, 2, 255
 
 _RUN = 32 * WIDTH
-_FIT_PIXELS = 40_000
+_FIT_PIXELS, _IMAGINED_PIXELS = 20_000, 30_000
 _FAMILIAR = 0.999  # the share of the sample that is near enough to its centre to be settled
 _SAFETY = 0.1  # the band left to the SVM is widened on each side by this share of its width
 
@@ -47,8 +48,10 @@ class Screen:
     @classmethod
     def fit(cls, pair: Pair, classifier: PixelClassifier, cut: float) -> "Screen":
         scaling = classifier.scaling
-        vectors = (classifier.machine.vectors * scaling.spread + scaling.centre).astype(np.float32)
-        rows = np.concatenate([scene_features(pair, classifier.features, _FIT_PIXELS, 0), vectors])
+        seen = scene_features(pair, classifier.features, _FIT_PIXELS, 0)
+        vectors = classifier.machine.vectors * scaling.spread + scaling.centre
+        imagined = _imagine(seen, vectors.astype(np.float32))
+        rows = np.concatenate([seen, imagined])
         evidence = classifier.evidence(rows.T) - cut
         # Those near the boundary decide its shape, so only a few of the others are needed.
         kept = (np.abs(evidence) < 1) | (np.arange(len(rows)) % 8 == 0)
@@ -56,7 +59,7 @@ class Screen:
         beta = fit_logistic(np.vstack([z, z * z]), evidence[kept] >= 0, np.ones(kept.sum()), 1, 8)
         terms = [1 / scaling.spread, -scaling.centre / scaling.spread, *np.split(beta[1:], 2)]
         screen = cls(np.ascontiguousarray(np.transpose(terms), np.float32), scaling.limit)
-        return screen._bounded(pair, classifier, cut, vectors.T, -beta[0])
+        return screen._bounded(pair, classifier, cut, imagined.T, -beta[0])
 
     def __call__(self, columns: np.ndarray) -> np.ndarray:
         """The verdict on each pixel of the features, (column, pixel)."""
@@ -76,21 +79,30 @@ class Screen:
         pair: Pair,
         classifier: PixelClassifier,
         cut: float,
-        vectors: np.ndarray,
+        imagined: np.ndarray,
         middle: float,
     ) -> "Screen":
-        measured = [(*self._measure(vectors), classifier.evidence(vectors) >= cut)]
+        measured = [(*self._measure(imagined), classifier.evidence(imagined) >= cut)]
         for tile in pair.sample():
             for _, *dates in tiles_of(*with_halo(tile, classifier.halo), classifier.halo):
                 columns = classifier.features(*dates).reshape(len(self.terms), -1)
                 columns = columns.compress(~np.isnan(columns[0]), axis=1)
                 measured.append((*self._measure(columns), classifier.evidence(columns) >= cut))
         values, radii, changed = map(np.concatenate, zip(*measured, strict=True))
-        radius = float(np.quantile(radii, _FAMILIAR))
+        radius = float(np.quantile(radii[imagined.shape[1] :], _FAMILIAR))
         low = float(values[changed & (radii <= radius)].min(initial=middle))
         high = float(values[~changed & (radii <= radius)].max(initial=middle))
         low, high = low - _SAFETY * (high - low), high + _SAFETY * (high - low)
         return replace(self, low=low, high=high, radius=radius)
+
+
+def _imagine(seen: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    """The vectors, and real pixels or vectors moved by up to half the difference of two others."""
+    rng = np.random.default_rng(0)
+    pool = np.concatenate([rng.choice(rows, 2000) for rows in (seen, vectors)])
+    start, first, second = rng.choice(pool, (3, _IMAGINED_PIXELS))
+    shares = rng.random((_IMAGINED_PIXELS, 1), np.float32) / 2
+    return np.concatenate([vectors, start + shares * (first - second)])
 
 
 @compiled

@@ -1,7 +1,7 @@
 """The compiled decision function.
 
 Pixels lie across the vector lanes, and support vectors stream past them. Columns that all Gaussian
-terms treat alike form a *part*, whose squared distance is computed once and shared by those terms.
+terms treat alike form a *part*, whose squared distance, ‖x‖² + ‖y‖² − 2⟨x, y⟩, those terms share.
 Gaussians run in float32, and a decision too near zero for that is computed again in float64.
 Polynomials, whose terms can be huge and cancel, always run in float64; linear terms fold into one
 weight for each column.
@@ -20,12 +20,14 @@ from changekit.simd import WIDTH, aligned, exp2, load, multiply_add, store, zero
 from changekit.svm.expansion import Gaussian, Power, expand, powers_of
 
 _FLOAT32_ERROR = 2.0**-21
+_MOST_DOUBT = 0.05  # of a margin; past it, float32 is of no use
 
 
 class _Gaussians(NamedTuple):
     columns: np.ndarray  # the columns in use, part after part
     centre: np.ndarray  # taken off each, so that float32 keeps the digits that matter
-    vectors: np.ndarray  # (support vectors, columns in use)
+    vectors: np.ndarray  # times −2, (support vectors, columns in use)
+    norms: np.ndarray  # squared, (support vectors, parts)
     part_ends: np.ndarray  # where each part ends in `columns`
     term_ends: np.ndarray  # where each term ends in `parts` and `rates`
     parts: np.ndarray
@@ -68,10 +70,12 @@ class CompiledDecision:
             _pack_gaussians(gaussians, vectors, coefficients, dtype)
             for dtype in (np.float32, np.float64)
         )
-        # Rounding a coordinate moves a Gaussian by its distance from the centre, in kernel widths.
-        spread = (vectors - vectors.mean(axis=0)) ** 2
-        slack = sum(term.weight * (1 + np.sqrt(spread @ term.gammas)) for term in gaussians)
+        # The rounding of an exponent grows with the vector's squared norm, in kernel widths.
+        squares = (vectors - vectors.mean(axis=0)) ** 2
+        slack = sum(term.weight * (1 + 2 * squares @ term.gammas) for term in gaussians)
         doubt = _FLOAT32_ERROR * float((np.abs(coefficients) @ slack).max())
+        if doubt > _MOST_DOUBT:
+            return cls(width, intercepts, polynomials, exact, exact, 0.0)
         return cls(width, intercepts, polynomials, rough, exact, doubt)
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
@@ -113,11 +117,13 @@ def _pack_gaussians(
     columns = used[np.argsort(part_of.ravel(), kind="stable")]
     term_of, parts = np.nonzero(part_gammas)
     centre = vectors[:, columns].mean(axis=0)
+    centred, part_ends = vectors[:, columns] - centre, np.cumsum(np.bincount(part_of.ravel()))
     return _Gaussians(
         columns,
         centre,
-        np.ascontiguousarray(vectors[:, columns] - centre, dtype),
-        np.cumsum(np.bincount(part_of.ravel())),
+        np.ascontiguousarray(-2 * centred, dtype),
+        np.ascontiguousarray(np.add.reduceat(centred**2, [0, *part_ends[:-1]], axis=1), dtype),
+        part_ends,
         np.cumsum(np.bincount(term_of)),
         np.ascontiguousarray(parts),
         (-math.log2(math.e) * part_gammas[term_of, parts]).astype(dtype),
@@ -144,23 +150,37 @@ def _hand_over(totals: np.ndarray, decisions: np.ndarray, start: int, count: int
 
 @compiled
 def _add_gaussians(features: np.ndarray, plan: _Gaussians, decisions: np.ndarray) -> None:
-    columns, centre, vectors, part_ends, term_ends, parts, rates, weights, coefficients = plan
+    columns, centre, vectors, norms, part_ends, term_ends, parts, rates, weights, coefficients = (
+        plan
+    )
     block, totals = _scratch(len(columns), vectors), _scratch(len(decisions), vectors)
-    distances = _scratch(len(part_ends), vectors)
+    squares, distances = _scratch(len(part_ends), vectors), _scratch(len(part_ends), vectors)
     for start in range(0, features.shape[1], WIDTH):
         count = min(WIDTH, features.shape[1] - start)
         for row, column in enumerate(columns):
             source, middle = features[column, start : start + count], centre[row]
             for lane in range(count):
                 block[row, lane] = source[lane] - middle
+        row = 0
+        for part in range(len(part_ends)):
+            square = zeros(block)
+            while row < part_ends[part]:
+                square = multiply_add(load(block, row * WIDTH), load(block, row * WIDTH), square)
+                row += 1
+            store(squares, part * WIDTH, square)
         for vector in range(len(vectors)):
             row = 0
             for part in range(len(part_ends)):
-                distance = zeros(block)
+                # Two sums take turns, so that one need not wait for its last step.
+                distance, other = load(squares, part * WIDTH), zeros(block) + norms[vector, part]
                 while row < part_ends[part]:
-                    gap = load(block, row * WIDTH) - vectors[vector, row]
-                    distance = multiply_add(gap, gap, distance)
+                    factor = vectors[vector, np.uintp(row)]
+                    distance, other = (
+                        other,
+                        multiply_add(load(block, row * WIDTH), factor, distance),
+                    )
                     row += 1
+                distance = distance + other
                 store(distances, part * WIDTH, distance)
             value, entry = zeros(block), 0
             for term in range(len(term_ends)):

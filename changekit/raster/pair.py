@@ -18,7 +18,7 @@ from changekit.raster.fill import warn_of_fill
 from changekit.raster.grid import Grid, Window
 from changekit.raster.masks import Masked, open_masks
 from changekit.raster.sampling import SIZE, TILES, pixels_of, sample_image, sample_tiles
-from changekit.raster.shift import estimate_shift, plainly_aligned
+from changekit.raster.shift import estimate_shift, plainly_aligned, search_shift
 from changekit.raster.sources import open_source
 from changekit.raster.units import (
     Linear,
@@ -60,6 +60,8 @@ class Pair:
     coords: dict[Hashable, xr.Variable] | None = None
     #: Whether the user picked the bands, and so answers for their order.
     bands_chosen: bool = False
+    #: For each date, whether it was converted from decibels.
+    decibels: tuple[bool, bool] = (False, False)
     _samples: dict[tuple[int, int], list] = field(default_factory=dict, init=False, repr=False)
 
     @property
@@ -128,7 +130,8 @@ def open_pair(before: Any, after: Any = None, **reading: Unpack[Reading]) -> Pai
     def assemble(decibels: Sequence[Sequence[bool]]) -> Pair:
         images = [Linear(dates[0], decibels[0]), place(Linear(dates[1], decibels[1]))]
         a, b = [Masked(image, masks) for image in images] if masks else images
-        return Pair(a, b, overlap, spatial_coords(before), bands is not None)
+        converted = any(decibels[0]), any(decibels[1])
+        return Pair(a, b, overlap, spatial_coords(before), bands is not None, converted)
 
     if units == "db":
         for date in dates:
@@ -162,7 +165,7 @@ def _require_data(pair: Pair, dates: Sequence[Image]) -> list[tuple[np.ndarray, 
 def _registered(pair: Pair, *, correct: bool) -> Pair:
     if not correct and plainly_aligned(pair.sample()):
         return pair
-    shift = estimate_shift(pair.sample())
+    shift = (search_shift if correct else estimate_shift)(pair.sample())
     before, after = pair.before.name, pair.after.name
     if not correct:
         if shift and shift.exceeds_a_pixel:

@@ -27,13 +27,16 @@ def sample_tiles(
     """Up to ``tiles`` reads that hold data, spread over ``area``. Empty only if it has no data."""
     tiles = max(min(tiles, tiles * FULL_SAMPLE_BANDS // bands), 1)
 
-    def with_data(windows: Iterable[Window]) -> list[Tile]:
-        found = (tile for tile in map(read, windows) if not np.isnan(tile[0][0]).all())
-        return list(islice(found, tiles))
+    def with_data(windows: Iterable[Window], most: int = tiles) -> dict[Window, Tile]:
+        reads = ((window, read(window)) for window in windows)
+        return dict(islice((item for item in reads if not np.isnan(item[1][0][0]).all()), most))
 
     if math.prod(area.shape) <= tiles * size**2:
-        return with_data([area])
-    return with_data(_spread(area, tiles, size)) or with_data(area.tiles(size, size))
+        return list(with_data([area]).values())
+    found = with_data(_spread(area, tiles, size)) or with_data(area.tiles(size, size))
+    if len(found) < tiles // 4:  # an almost empty scene: these may be mere slivers of its data
+        found |= with_data(_around(list(found), area, size), tiles - len(found))
+    return list(found.values())
 
 
 def sample_image(image: Image, tiles: int = TILES) -> np.ndarray:
@@ -59,6 +62,18 @@ def _spread(area: Window, tiles: int, size: int) -> Iterator[Window]:
     others = [(tops[place // len(lefts)], lefts[place % len(lefts)]) for place in drawn]
     for top, left in dict.fromkeys(lattice + others):
         yield Window(top, left, top + size, left + size).clip(area)
+
+
+def _around(windows: list[Window], area: Window, size: int) -> Iterator[Window]:
+    """The neighbours of these windows, none overlapping any other."""
+    taken = list(windows)
+    for down, across in product((-size, 0, size), repeat=2):
+        for window in windows:
+            top, left = window.top + down, window.left + across
+            near = Window(top, left, top + size, left + size).clip(area)
+            if 0 not in near.shape and all(0 in near.clip(other).shape for other in taken):
+                taken.append(near)
+                yield near
 
 
 def _starts(start: int, stop: int, size: int) -> list[int]:

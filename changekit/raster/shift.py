@@ -27,6 +27,8 @@ BLUR = 3.0
 MIN_AGREEMENT = 0.7
 #: The estimate is rounded to this share of a pixel.
 STEP = 0.05
+#: The logarithmic scale starts at this share of a band's mean size.
+KNEE = 0.3
 
 
 class Shift(NamedTuple):
@@ -76,6 +78,16 @@ def estimate_shift(
     rows, columns = (np.round(centre / STEP) * STEP).tolist()
     spread = max(np.quantile(distances, MIN_AGREEMENT), np.median(errors))
     return Shift(rows, columns, float(spread))
+
+
+def search_shift(tiles: Sequence[tuple[np.ndarray, ...]]) -> Shift | None:
+    """`estimate_shift`, with a second try on a logarithmic scale, where speckle drowns less."""
+    return estimate_shift(tiles) or estimate_shift([tuple(map(_logarithmic, t)) for t in tiles])
+
+
+def _logarithmic(tile: np.ndarray) -> np.ndarray:
+    knees = KNEE * np.nanmean(np.abs(tile), axis=(1, 2), keepdims=True)
+    return np.arcsinh(tile / np.where(knees > 0, knees, 1))
 
 
 def _patches(tile: np.ndarray, side: int) -> list[tuple[slice, slice]]:

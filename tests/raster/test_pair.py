@@ -14,6 +14,7 @@ from changekit.feedback import collect_warnings
 from changekit.raster.grid import Window
 from changekit.raster.pair import open_pair
 from changekit.raster.sampling import sample_tiles
+from changekit.raster.shift import search_shift
 from tests.helpers import write_tif
 from tests.images import terrain, told
 
@@ -150,3 +151,17 @@ def test_awkward_files_equal_themselves_or_are_refused(real_data):
             assert_array_equal(*pair.read(pair.grid.window))
     assert filled == {"image_missing_nodata.tif", "rgb1_lossless.jp2"}
     assert refused == {"all-nodata.tif", "PLANET_SCOPE_3D.nc"}
+
+
+def test_the_sample_of_an_almost_empty_scene_is_no_mere_sliver():
+    values = np.full((2600, 2600), np.nan, np.float32)
+    values[1030:1130, 1200:1275] = terrain((100, 75), 1)[0]  # mostly between the usual places
+    tiles = open_pair(values, values).sample()
+    assert sum(np.isfinite(before).sum() for before, _ in tiles) == 100 * 75
+
+
+def test_coregister_finds_a_shift_under_heavy_speckle(real_data):
+    dates = [real_data / "pairs" / "goma" / name for name in ("before.tif", "after.tif")]
+    before, after = open_pair(*dates).sample()[0]
+    found = search_shift([(before[:, 2:, 2:], after[:, :-2, :-2])])
+    assert found[:2] == pytest.approx((2, 2), abs=0.6)

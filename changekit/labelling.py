@@ -9,7 +9,9 @@ from changekit.change.calibration import Calibration
 from changekit.change.detector import ChangeDetector, check_label_options
 from changekit.change.label_free import fit_label_free
 from changekit.change.suggestions import choose_points
+from changekit.change.training import TooFewClassesError
 from changekit.errors import InputError
+from changekit.feedback import tell
 from changekit.files import PathLike, check_outputs
 from changekit.parallel import single_threaded_libraries
 from changekit.raster.pair import Reading, open_pair
@@ -55,7 +57,10 @@ def suggest(
     detector = ChangeDetector(seed=seed) if model is None else open_detector(model)
     pair = open_pair(before, after, **reading)
     if labels is not None and not hasattr(detector, "model_"):
-        detector.fit(pair, labels=labels, label_field=label_field, unchanged=unchanged)
+        try:
+            detector.fit(pair, labels=labels, label_field=label_field, unchanged=unchanged)
+        except TooFewClassesError:  # where change is rare, a first round may well find none
+            tell("The labels lack changed or unchanged ground, so no model guides these points.")
     rule = None
     with single_threaded_libraries():
         if fitted := getattr(detector, "model_", None):

@@ -17,17 +17,21 @@ from changekit.change.mapping import map_change
 from changekit.change.model import ChangeModel
 from changekit.change.sieve import mapping_unit, sieve
 from changekit.errors import InputError, ModelError, OutputError
-from changekit.feedback import collect_warnings, tell
+from changekit.feedback import collect_warnings, tell, warn
 from changekit.files import PathLike, atomic_output, check_outputs, scratch_folder
 from changekit.raster.area import AreaTally
 from changekit.raster.dataset import files_behind
 from changekit.raster.geotiff import check_geotiff_name
 from changekit.raster.grid import Grid, Window
+from changekit.raster.naming import NODATA
 from changekit.raster.pair import Pair, Reading, open_pair
 from changekit.raster.write import write_rasters
 from changekit.report import Facts, write_quicklook, write_report
 from changekit.report.figure import check_quicklook
 from changekit.storage import load_model, save_model
+
+#: With a smaller share of the map unchanged, a model from elsewhere is in doubt.
+_FEW_UNCHANGED = 0.1
 
 
 @dataclass(frozen=True)
@@ -100,7 +104,7 @@ def detect(
         unit: dict[str, Any] = _set(min_pixels=min_pixels, min_area=min_area)
         if unit:
             mapping_unit(pair.grid, min_pixels=min_pixels, min_area=min_area)
-        if not hasattr(detector, "model_"):
+        if not (applied := hasattr(detector, "model_")):
             detector.fit(pair, labels=labels, label_field=label_field, unchanged=unchanged)
         fitted = detector.model_
         change, scores = map_change(
@@ -115,6 +119,8 @@ def detect(
             tell(f"The map is change where the score is {change.attrs['threshold']} or more.")
         extras = {} if scores is None else {score: scores}
         areas = _write(change, output, extras, unit, pair.grid, overwrite)
+        if applied:
+            _doubt_if_all_changed(areas)
 
     if quicklook is not None:
         write_quicklook(quicklook, output, pair, overwrite=overwrite)
@@ -229,6 +235,15 @@ def _write(
         sieved = sieve(rough, **unit).assign_attrs({k: str(v) for k, v in unit.items()})
         write_rasters({output: sieved}, overwrite=overwrite, watch=watch)
     return areas
+
+
+def _doubt_if_all_changed(areas: AreaTally) -> None:
+    mapped = sum(count for code, count in areas.pixels.items() if code != NODATA)
+    if areas.pixels.get(0, 0) < _FEW_UNCHANGED * mapped:
+        warn(
+            "The model finds change nearly everywhere. Check that both dates have the scale, "
+            "offset and band order of those it was trained on, or train on this pair."
+        )
 
 
 def _facts(

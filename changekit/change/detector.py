@@ -91,7 +91,7 @@ class ChangeDetector(BaseEstimator):
             tell(f"{self.criterion} counts CPU time, so its choice can vary from run to run.")
         if model.training:
             tell(str(model.training.estimate))
-        self.model_ = replace(model, levels=levels_of(pair))
+        self.model_ = replace(model, levels=levels_of(pair), decibels=pair.decibels)
         return self
 
     def predict(

@@ -44,24 +44,32 @@ class ChangeModel:
     training: Training | None = None
     #: The size of the values of each date in fitting; see `levels_of`.
     levels: tuple[float, float] = (0.0, 0.0)
+    #: For each date, whether it was in decibels.
+    decibels: tuple[bool, bool] = (False, False)
 
     def __post_init__(self) -> None:
         expected = PixelClassifier if self.training else LabelFreeModel
         if not isinstance(self.rule, expected) or len(self.names) != len(self.codes):
             raise ValueError("the rule and the classes do not fit together")
-        if len(self.levels) != 2 or not all(level >= 0 for level in self.levels):
-            raise ValueError("each date needs a level")
+        if not (len(self.levels) == len(self.decibels) == 2 and min(self.levels) >= 0):
+            raise ValueError("each date needs a level and units")
 
     def suited(self, pair: Pair) -> Pair:
         """The pair with this model's bands, after a warning if its values are on another scale."""
         pair = pair.matching(self.before_bands, self.after_bands)
-        dates = pair.before, pair.after
-        for date, found, known in zip(dates, levels_of(pair), self.levels, strict=True):
+        levels = levels_of(pair)
+        for at, date in enumerate((pair.before, pair.after)):
+            found, known = levels[at], self.levels[at]
             if found and known and max(found / known, known / found) > _OTHER_SCALE:
                 warn(
                     f"{date.name} has values up to about {found:.4g}, but the model was fitted on "
                     f"values up to about {known:.4g}, so the map is likely to be wrong. "
                     "Bring the image to the same units, or train on this pair."
+                )
+            elif pair.decibels[at] != self.decibels[at]:
+                warn(
+                    f"Only one of {date.name} and the model's own image is in decibels, which are "
+                    "read as amplitude. If the other holds power, take its square root first."
                 )
         return pair
 

@@ -30,6 +30,10 @@ MAX_CLASSES = 64
 _SCENE_PIXELS = 5_000
 
 
+class TooFewClassesError(InputError):
+    """The labels lack changed or unchanged ground."""
+
+
 def fit_supervised(
     pair: Pair, labels: Labels, name: str, settings: Settings, window: int | None
 ) -> ChangeModel:
@@ -65,7 +69,9 @@ def fit_supervised(
         kinds = among_kinds.train(choice.kernel)
         votes = count_votes(among_kinds.held_out(choice.kernel), len(codes) - 1)
         found[changed] *= 1 + votes.argmax(axis=0)
-    confusion = Confusion.from_labels(classes, found)
+    agreement = np.zeros((len(codes), len(codes)))
+    np.add.at(agreement, (classes, found), represented)
+    confusion = Confusion(codes, agreement)
     estimate = Estimate(confusion.accuracy, confusion.kappa, whole_patches)
     return ChangeModel(
         PixelClassifier(features, scaling, machine, codes[1:], kinds),
@@ -117,7 +123,7 @@ def _check_classes(labels: Labels, where: str) -> None:
         )
     if len(labels.counts) < 2 or 0 not in labels.counts:
         found = " and ".join(f"class {labels.names[code]!r}" for code in labels.counts)
-        raise InputError(
+        raise TooFewClassesError(
             f"{where or 'In the image,'} the labels hold {f'only {found}' if found else 'no class'}. "
             "Label both changed and unchanged ground."
         )

@@ -96,6 +96,8 @@ def match_model(image: Image, names: Names, *, chosen: bool) -> Image:
         if image.count > 1:
             raise InputError(f"{difference} If they are the same, give their order with --bands.")
         warn(difference)  # a lone band is often named after its date or file
+    elif _keys(names) and image.count > 1 and not chosen:
+        tell(f"The bands of {image.name} are taken to be the model's, in order: {_listed(names)}.")
     return image
 
 

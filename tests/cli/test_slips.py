@@ -122,3 +122,31 @@ def test_a_corrected_number_outranks_the_name_beside_it():
 def test_zeros_that_become_a_kind_of_change_are_pointed_out():
     result = run("train", *PAIR, "--labels", "truth.tif", "--unchanged", "1", "-o", "model.ckm")
     assert "the zeros of truth.tif become a kind of change" in result.stderr
+
+
+def test_a_model_doubts_a_map_of_nothing_but_change():
+    run("train", *PAIR, "--labels", "labels.shp", "-o", "model.ckm")
+    write_tif("offset.tif", AFTER + 250)
+    for after, doubted in ("after.tif", False), ("offset.tif", True):
+        result = run("detect", "before.tif", after, "--model", "model.ckm", "-o", f"map-{after}")
+        assert ("nearly everywhere" in result.stderr) == doubted
+
+
+def test_a_model_of_decibels_warns_of_linear_values():
+    for name, values in zip(PAIR, (BEFORE, AFTER), strict=True):
+        write_tif(f"power-{name}", values / 1000)
+        write_tif(name, 10 * np.log10(values / 1000))
+    run("train", *PAIR, "--labels", "labels.shp", "-o", "model.ckm")
+    words = "--model", "model.ckm", "--overwrite", "-o", "map.tif"
+    assert "Warning" not in run("detect", *PAIR, *words).stderr
+    assert "square root" in run("detect", "power-before.tif", "power-after.tif", *words).stderr
+
+
+def test_suggest_goes_on_when_no_answer_so_far_is_change():
+    write_tif(
+        "first.tif", np.where(np.indices(TRUTH.shape)[0] < 8, 0, 255).astype("u1"), nodata=255
+    )
+    assert run("suggest", *PAIR, "--labels", "first.tif", "-o", "next.gpkg").exit_code == 0
+    x, y = shapely.get_coordinates(shapely.from_wkb(pyogrio.raw.read("next.gpkg")[2])).T
+    rows, columns = ((5_000_000 - y) // 10).astype(int), ((x - 500_000) // 10).astype(int)
+    assert rows.min() >= 8 and TRUTH[rows, columns].any()

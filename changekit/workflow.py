@@ -9,6 +9,7 @@ from typing import Any, Unpack
 
 import numpy as np
 import xarray as xr
+from sklearn.base import clone
 
 from changekit.change.calibration import check_threshold
 from changekit.change.detector import ChangeDetector, check_label_options
@@ -76,7 +77,7 @@ def detect(
         after: The later image.
         output: The GeoTIFF to write.
         labels: Labels to train on. With neither labels nor a fitted model, the map is label-free.
-        model: A model file or a fitted detector to apply, or an unfitted detector to fit.
+        model: A model file or a fitted detector to apply, or an unfitted one to fit a copy of.
         label_field: The field of the labels that holds the class.
         unchanged: The class of the labels that means no change.
         score: A GeoTIFF to write the evidence for change to, from 0 to 1.
@@ -191,7 +192,8 @@ def open_detector(model: ChangeDetector | PathLike | None, labels: Any = None) -
         raise ModelError(f"{model} is not a change model. Use one made by 'changekit train'.")
     if labels is not None and hasattr(detector, "model_"):
         raise InputError("The model is already trained. Give --labels or --model, not both.")
-    return detector
+    # Fitted in place, the caller's detector would carry this pair's fit to the next.
+    return detector if hasattr(detector, "model_") else clone(detector)
 
 
 def _check_names(

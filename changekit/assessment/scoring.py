@@ -54,7 +54,7 @@ def assess(
     truth = open_classes(reference, grid, field=label_field, unchanged=unchanged, names=found.names)
     rival = None
     if compare is not None:
-        rival = open_classes(compare, grid, names=truth.names | found.names)
+        rival = open_classes(compare, grid, names=truth.names | found.names, is_map=True)
     leave_out = exclude is not None and not (isinstance(exclude, list | tuple) and not exclude)
     excluded = open_labelled(exclude, grid, field=label_field) if leave_out else None
     seals = sealed_points(truth)
@@ -157,7 +157,8 @@ def _merging(*layers: ClassLayer | None) -> np.ndarray:
     """A table of codes that merges all kinds of change if any layer says only "changed"."""
     table = np.arange(256, dtype=np.uint8)
     for layer in filter(None, layers):
-        if {name_key(name) for name in layer.names.values()} - {UNCHANGED} == {CHANGED}:
+        kinds = {name_key(name) for name in layer.names.values()} - {UNCHANGED}
+        if kinds == {CHANGED} and _has_unchanged(layer.names):
             table[1:NODATA] = 1
     return table
 

@@ -15,7 +15,7 @@ from changekit.change.recipes import RECIPES
 from changekit.change.training import TRAINING_PIXELS, fit_supervised
 from changekit.errors import InputError
 from changekit.features.stack import check_window
-from changekit.feedback import tell
+from changekit.feedback import tell, warn
 from changekit.kernels import Kernel
 from changekit.parallel import single_threaded_libraries
 from changekit.raster.bands import warn_of_quality_bands
@@ -23,6 +23,8 @@ from changekit.raster.labels import read_labels
 from changekit.raster.pair import Reading, open_pair
 from changekit.svm.builder import Settings
 from changekit.svm.selection import TIMED_CRITERIA, Trial
+
+_POOR_KAPPA = 0.2
 
 
 class ChangeDetector(BaseEstimator):
@@ -91,7 +93,14 @@ class ChangeDetector(BaseEstimator):
             tell(f"{self.criterion} counts CPU time, so its choice can vary from run to run.")
         if model.training:
             tell(str(model.training.estimate))
-        self.model_ = replace(model, levels=levels_of(pair), decibels=pair.decibels)
+            if model.training.estimate.kappa < _POOR_KAPPA:
+                warn(
+                    "The classes of the labels can hardly be told apart in these images. Add more, "
+                    "and check their place and that unlabelled pixels are nodata and not 0."
+                )
+        self.model_ = replace(
+            model, levels=levels_of(pair), decibels=pair.decibels, chosen=pair.chosen
+        )
         return self
 
     def predict(

@@ -47,5 +47,6 @@ def compute_features(
         nodata=np.nan,
         bands=features.names,
         coords=pair.coords,
+        files=pair.files,
         attrs={"window": str(window)},
     )

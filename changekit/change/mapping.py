@@ -54,12 +54,18 @@ def map_change(
     classes = blocks[0].astype(np.uint8) if with_score else blocks
     grid, coords = pair.grid, pair.coords
     change = as_dataarray(
-        classes, grid, name="change", nodata=NO_DATA, coords=coords, attrs=tags | names
+        classes,
+        grid,
+        name="change",
+        nodata=NO_DATA,
+        coords=coords,
+        attrs=tags | names,
+        files=pair.files,
     )
     if not with_score:
         return change, None
     return change, as_dataarray(
-        blocks[1], grid, name="score", nodata=np.nan, coords=coords, attrs=tags
+        blocks[1], grid, name="score", nodata=np.nan, coords=coords, attrs=tags, files=pair.files
     )
 
 
@@ -90,16 +96,17 @@ class _Mapper:
                 classes[place] = np.where(
                     np.isnan(evidence), np.uint8(NO_DATA), evidence >= self.cut
                 )
+                evidence = evidence[classes[place] != NO_DATA] if self.calibration else evidence
             else:
                 classes[place], evidence = self._classify(self.rule, *dates)
             if self.calibration:
-                scores[place] = self.calibration.score(evidence)
+                scores[place][classes[place] != NO_DATA] = self.calibration.score(evidence)
         return np.stack([classes, scores]) if self.calibration else classes
 
     def _classify(
         self, classifier: PixelClassifier, before: np.ndarray, after: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The classes of a tile, and the evidence of those pixels that the SVM saw."""
+        """The classes of a tile, and the evidence of the pixels that the SVM saw, in order."""
         stack = classifier.features(before, after)
         columns = stack.reshape(len(stack), -1)
         if self.screen:
@@ -107,10 +114,9 @@ class _Mapper:
         else:
             classes = np.where(np.isnan(columns[0]), np.uint8(NO_DATA), np.uint8(UNSURE))
         unsure = np.flatnonzero(classes == UNSURE)
-        evidence = np.full(len(classes), np.nan, np.float32)
-        evidence[unsure] = judged = classifier.evidence(columns, unsure)
-        classes[unsure] = judged >= self.cut
+        evidence = classifier.evidence(columns, unsure)
+        classes[unsure] = evidence >= self.cut
         if classifier.codes != (CHANGED,):
             changed = np.flatnonzero(classes == CHANGED)
             classes[changed] = classifier.kind(columns, changed)
-        return classes.reshape(stack.shape[1:]), evidence.reshape(stack.shape[1:])
+        return classes.reshape(stack.shape[1:]), evidence

@@ -46,6 +46,8 @@ class ChangeModel:
     levels: tuple[float, float] = (0.0, 0.0)
     #: For each date, whether it was in decibels.
     decibels: tuple[bool, bool] = (False, False)
+    #: The bands that the user chose, as given.
+    chosen: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         expected = PixelClassifier if self.training else LabelFreeModel
@@ -53,9 +55,14 @@ class ChangeModel:
             raise ValueError("the rule and the classes do not fit together")
         if not (len(self.levels) == len(self.decibels) == 2 and min(self.levels) >= 0):
             raise ValueError("each date needs a level and units")
+        if not all(isinstance(word, str) for word in self.chosen):
+            raise ValueError("the chosen bands are not words")
 
     def suited(self, pair: Pair) -> Pair:
         """The pair with this model's bands, after a warning if its values are on another scale."""
+        by_number = self.chosen and all(word.isdecimal() for word in self.chosen)
+        if by_number and not (all(self.before_bands) and all(pair.before.band_names)):
+            pair = pair.choosing(self.chosen)
         pair = pair.matching(self.before_bands, self.after_bands)
         levels = levels_of(pair)
         for at, date in enumerate((pair.before, pair.after)):

@@ -103,7 +103,8 @@ def train(output: str, overwrite: bool, workers: int | None, **settings: Any) ->
 @model
 @options.seed
 @options.reading
-def suggest(**settings: Any) -> None:
+@options.workers
+def suggest(workers: int | None, **settings: Any) -> None:
     """Write the points most worth labelling next, with a class field to fill in.
 
     \b
@@ -112,7 +113,8 @@ def suggest(**settings: Any) -> None:
       changekit suggest before.tif after.tif --labels round1.gpkg -o round2.gpkg
       changekit detect before.tif after.tif --labels round1.gpkg --labels round2.gpkg -o map.tif
     """
-    count = changekit.suggest(**options.given(settings))
+    with changekit.workers(workers):
+        count = changekit.suggest(**options.given(settings))
     click.echo(f"Wrote {count} points to {settings['output']}. Fill in their 'class' field.")
 
 

@@ -32,8 +32,7 @@ class ArrayImage(Image):
         self.grid = grid_of(array)
         self.bands = _declared_bands(array, self.band_dim, nodata)
         self.class_names = array.attrs.get("class_names")
-        source = array.encoding.get("source", "")
-        self.files = (str(source),) if is_file(source) else ()
+        self.files = files_of(array)
         chunks = array.variable.chunksizes
         self.block_shape = (chunks[self.rows][0], chunks[self.columns][0]) if chunks else (256, 256)
         self.variable = array.variable
@@ -87,6 +86,12 @@ def array_images(source: Any, nodata: float | None, name: str) -> list[Image]:
     if not images:
         raise InputError(f"{name} has no variable with rows and columns. Give one for each band.")
     return images
+
+
+def files_of(array: xr.DataArray) -> tuple[str, ...]:
+    """The local files that an array is known to be read from."""
+    sources = array.encoding.get("sources", [array.encoding.get("source", "")])
+    return tuple(str(source) for source in sources if is_file(source))
 
 
 def _decoded(stored: np.ndarray, bands: tuple[Band, ...]) -> np.ndarray:

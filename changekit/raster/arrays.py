@@ -30,11 +30,10 @@ def open_raster(source: Any, **options: Any) -> xr.DataArray:
         nodata=np.nan,
         bands=names if len(names) == image.count else None,
         attrs={"units": "linear"},
+        files=image.files,
     )
     if image.class_names:
         array.attrs["class_names"] = image.class_names
-    if image.files:
-        array.encoding["source"] = image.files[0]
     return array
 
 
@@ -47,11 +46,13 @@ def as_dataarray(
     bands: Sequence[str] | None = None,
     coords: Mapping[Any, Any] | None = None,
     attrs: Mapping[str, Any] | None = None,
+    files: Sequence[str] = (),
 ) -> xr.DataArray:
     """Give a (y, x) or (band, y, x) array its place.
 
     ``coords`` are the row and column coordinates of the user's own array, in that order. With
-    them the result lines up with that array exactly, as xarray's arithmetic requires.
+    them the result lines up with that array exactly, as xarray's arithmetic requires. ``files`` are
+    those that the data is read from, which writing it must never replace.
     """
     located = dict(coords or _pixel_centres(grid))
     y, x = located or ("y", "x")
@@ -60,6 +61,8 @@ def as_dataarray(
     dims = ("band", y, x)[-data.ndim :]
     array = xr.DataArray(data, located, dims, attrs=dict(attrs or {}))
     array.name = name  # in the constructor, None would take the dask array's name
+    if files:
+        array.encoding |= {"source": files[0], "sources": tuple(files)}
     if bands:
         array.attrs["long_name"] = tuple(bands)
     array.rio.set_spatial_dims(x_dim=x, y_dim=y, inplace=True)

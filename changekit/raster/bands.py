@@ -56,6 +56,14 @@ def match_dates(before: Image, after: Image) -> tuple[Image, Image]:
     shared = [key for key in first if key in second]
     if first == second or not shared:
         return before, after
+    numbered = all(re.fullmatch(r"(sr_)?(b|band_?)\d+a?", key) for key in first + second)
+    if numbered and len(shared) < len(first) == len(second):  # B4 is not red on every satellite
+        warn(
+            f"{before.name} ({_listed(before.band_names)}) and {after.name} "
+            f"({_listed(after.band_names)}) number their bands differently, so these are paired "
+            "in the order given. If they come from one sensor, name the shared ones with --bands."
+        )
+        return before, after
     matched = (
         before.select([first.index(key) for key in shared]),
         after.select([second.index(key) for key in shared]),

@@ -108,12 +108,14 @@ def open_classes(
     field: str | None = None,
     unchanged: str | int | None = None,
     names: Mapping[int, str] | None = None,
+    is_map: bool = False,
 ) -> ClassLayer:
     """Open a raster, array, DataArray, vector file or CSV file, or a list of them that add up.
 
-    With no ``grid``, a raster keeps its own. A class with one of ``names`` gets that code.
+    With no ``grid``, the source is a map and keeps its own. A class with one of ``names`` gets
+    that code.
     """
-    sources = _open_all(source, grid, field)
+    sources = _open_all(source, grid, field, is_map=is_map or grid is None)
     _require_field(sources, field)
     name = " + ".join(source.name for source in sources)
     rasters = [source for source in sources if isinstance(source, RasterClasses)]
@@ -156,22 +158,32 @@ def open_labelled(
 
 
 def _open_all(
-    source: Any, grid: Grid | None, field: str | None, *, field_is_a_hint: bool = False
+    source: Any,
+    grid: Grid | None,
+    field: str | None,
+    *,
+    field_is_a_hint: bool = False,
+    is_map: bool = False,
 ) -> list[Source]:
     items = source if isinstance(source, list | tuple) else [source]
     if not items:
         raise InputError("The list of labels is empty. Give at least one file or array.")
+    # In a map's values or a further round of clicks, 255 means no class even if the rest is 0.
+    may_be_mask = len(items) == 1 and not is_map
     sources = []
     for item in items:
-        sources.append(_open_one(item, grid, field, field_is_a_hint))
+        sources.append(_open_one(item, grid, field, field_is_a_hint, may_be_mask))
         grid = sources[0].grid
     return sources
 
 
-def _open_one(item: Any, grid: Grid | None, field: str | None, field_is_a_hint: bool) -> Source:
+def _open_one(
+    item: Any, grid: Grid | None, field: str | None, field_is_a_hint: bool, array_may_be_mask: bool
+) -> Source:
     if hasattr(item, "ndim"):
         name = getattr(item, "name", None) if hasattr(item, "dims") else None
-        return RasterClasses(stored_array(item, f"The array {name or 'of classes'}"), grid)
+        stored = stored_array(item, f"The array {name or 'of classes'}")
+        return RasterClasses(stored, grid, may_be_mask=array_may_be_mask)
     if not isinstance(item, str | os.PathLike):
         raise InputError(
             f"Classes cannot be read from a {type(item).__name__}. "

@@ -58,8 +58,8 @@ class Pair:
     overlap: Window
     #: The row and column coordinates of BEFORE, if it was an xarray object.
     coords: dict[Hashable, xr.Variable] | None = None
-    #: Whether the user picked the bands, and so answers for their order.
-    bands_chosen: bool = False
+    #: The bands that the user picked, who then answers for their order.
+    chosen: tuple[str, ...] = ()
     #: For each date, whether it was converted from decibels.
     decibels: tuple[bool, bool] = (False, False)
     _samples: dict[tuple[int, int], list] = field(default_factory=dict, init=False, repr=False)
@@ -87,10 +87,24 @@ class Pair:
             self._samples[tiles, size] = sample_tiles(self.read, area, bands, tiles, size)
         return self._samples[tiles, size]
 
+    def choosing(self, numbers: tuple[str, ...]) -> "Pair":
+        """The pair with these bands, numbered from 1, unless the user chose or it has too few."""
+        positions = [int(number) - 1 for number in numbers]
+        counts = {self.before.count, self.after.count}
+        if self.chosen or max(positions) >= min(counts):
+            return self
+        before, after = self.before.select(positions), self.after.select(positions)
+        if before is self.before and after is self.after:
+            return self
+        # A file with just as many bands may have been put in the model's order already.
+        say = warn if len(positions) in counts else tell
+        say(f"As in training, the bands {','.join(numbers)} are used. Pass --bands for others.")
+        return replace(self, before=before, after=after, chosen=numbers)
+
     def matching(self, before_names: Names, after_names: Names) -> "Pair":
         """The pair with the bands that a model was trained on, in its order."""
-        before = match_model(self.before, before_names, chosen=self.bands_chosen)
-        after = match_model(self.after, after_names, chosen=self.bands_chosen)
+        before = match_model(self.before, before_names, chosen=bool(self.chosen))
+        after = match_model(self.after, after_names, chosen=bool(self.chosen))
         if before is self.before and after is self.after:
             return self
         return replace(self, before=before, after=after)
@@ -114,6 +128,10 @@ def open_pair(before: Any, after: Any = None, **reading: Unpack[Reading]) -> Pai
     if unknown := set(reading) - set(Reading.__annotations__):
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     if isinstance(before, Pair):
+        if after is not None:
+            raise InputError("A pair stands for both dates. Give what follows by name: labels=...")
+        if reading:
+            raise InputError(f"The pair is already open. Give {min(reading)}= to open_pair.")
         return before
     if after is None:
         raise InputError("There is no AFTER image. Give two dates.")
@@ -131,7 +149,7 @@ def open_pair(before: Any, after: Any = None, **reading: Unpack[Reading]) -> Pai
         images = [Linear(dates[0], decibels[0]), place(Linear(dates[1], decibels[1]))]
         a, b = [Masked(image, masks) for image in images] if masks else images
         converted = any(decibels[0]), any(decibels[1])
-        return Pair(a, b, overlap, spatial_coords(before), bands is not None, converted)
+        return Pair(a, b, overlap, spatial_coords(before), tuple(bands or ()), converted)
 
     if units == "db":
         for date in dates:

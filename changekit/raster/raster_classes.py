@@ -1,5 +1,6 @@
 """A raster or an array of classes, read window by window on any grid."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -61,12 +62,17 @@ class Stored:
 class RasterClasses:
     """The classes of a raster, and a reader that recodes them onto a grid."""
 
-    def __init__(self, stored: Stored, grid: Grid | None) -> None:
+    def __init__(self, stored: Stored, grid: Grid | None, *, may_be_mask: bool = True) -> None:
         self.name, self.stored, self.grid = stored.name, stored, grid or stored.grid
         self.names = parse_class_names(stored.tag, stored.name)
-        self._is_mask = self._only_0_and_255()
+        share = self._share_of_255() if may_be_mask else 0
+        self._is_mask = share > 0
         if self._is_mask:
-            feedback.tell(f"{self.name} holds only 0 and 255, and no nodata: 255 means changed.")
+            say = feedback.warn if share > 0.5 else feedback.tell
+            say(
+                f"{self.name} holds only 0 and 255, and no nodata: 255 means changed. "
+                "If it means not labelled, declare it as nodata."
+            )
             self.names = {NODATA: CHANGED}
 
     def classes(self, *, scan: bool) -> set[Given]:
@@ -88,17 +94,18 @@ class RasterClasses:
             read = partial(_recoded, read, table)
         return onto_grid(read, self.stored.grid, self.grid, self.name)
 
-    def _only_0_and_255(self) -> bool:
+    def _share_of_255(self) -> float:
+        """The share of pixels that are 255, if all others are 0 and nothing says what it means."""
         if self.names or self.stored.nodata is not None or self.stored.masked:
-            return False
-        any_255 = False
+            return 0
+        total = 0
         for window in strips(self.stored.grid, self.stored.strip_rows):
             block = np.asarray(self.stored.read(window))
             full = np.count_nonzero(block == NODATA)
             if full != np.count_nonzero(block):
-                return False
-            any_255 |= bool(full)
-        return any_255
+                return 0
+            total += int(full)
+        return total / math.prod(self.stored.grid.shape)
 
 
 def _recoded(read: Read, table: np.ndarray, window: Window) -> np.ndarray:

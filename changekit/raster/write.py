@@ -13,6 +13,7 @@ from dask.array.core import normalize_chunks
 
 from changekit.errors import ChangekitError, InputError
 from changekit.files import PathLike, atomic_output, check_outputs
+from changekit.raster.array_image import files_of
 from changekit.raster.chunks import TILE, default_chunks, fits
 from changekit.raster.coordinates import spatial_dims
 from changekit.raster.geotiff import GDAL_SETTINGS, GeoTIFF, check_geotiff_name, quiet_libtiff
@@ -41,7 +42,7 @@ def write_rasters(
     ``watch(path, window, block)`` sees every block once, in this process, one call at a time.
     """
     arrays = {path: _writable(array, path) for path, array in outputs.items()}
-    inputs = [array.encoding.get("source") for array in outputs.values()]
+    inputs = [files_of(array) for array in outputs.values()]
     check_outputs(arrays, overwrite=overwrite, inputs=inputs)
     with ExitStack() as stack:
         stack.enter_context(rasterio.Env(**GDAL_SETTINGS))

@@ -6,6 +6,7 @@ import pytest
 import rasterio.shutil
 import shapely
 
+import changekit as ck
 from changekit.raster.classes import open_classes
 from changekit.raster.image import open_image
 from tests.helpers import CRS, read_tif, run, write_tif
@@ -146,7 +147,79 @@ def test_suggest_goes_on_when_no_answer_so_far_is_change():
     write_tif(
         "first.tif", np.where(np.indices(TRUTH.shape)[0] < 8, 0, 255).astype("u1"), nodata=255
     )
-    assert run("suggest", *PAIR, "--labels", "first.tif", "-o", "next.gpkg").exit_code == 0
+    assert (
+        run("suggest", *PAIR, "--labels", "first.tif", "--workers", 1, "-o", "next.gpkg").exit_code
+        == 0
+    )
     x, y = shapely.get_coordinates(shapely.from_wkb(pyogrio.raw.read("next.gpkg")[2])).T
     rows, columns = ((5_000_000 - y) // 10).astype(int), ((x - 500_000) // 10).astype(int)
     assert rows.min() >= 8 and TRUTH[rows, columns].any()
+
+
+def test_an_open_pair_takes_no_second_date_or_reading_option():
+    pair = ck.open_pair(*PAIR)
+    with pytest.raises(ck.InputError, match="labels="):
+        ck.ChangeDetector().fit(pair, "labels.shp")
+    with pytest.raises(ck.InputError, match="mask= to open_pair"):
+        ck.ChangeDetector().fit(pair, mask=TRUTH > 0)
+
+
+@pytest.mark.parametrize("bands", ["3,1", "2,3,1"])
+def test_a_model_remembers_the_numbers_of_its_bands(bands):
+    run("train", *PAIR, "--labels", "labels.shp", "--bands", bands, "-o", "model.ckm")
+    words = "detect", *PAIR, "--model", "model.ckm", "--score"
+    assert "As in training" not in run(*words, "a.tif", "-o", "1.tif", "--bands", bands).stderr
+    assert f"the bands {bands} are used" in run(*words, "b.tif", "-o", "2.tif").stderr
+    np.testing.assert_array_equal(read_tif("a.tif"), read_tif("b.tif"))
+
+
+def test_a_lazy_result_never_replaces_what_it_reads():
+    detector = ck.ChangeDetector().fit(*PAIR)
+    chained = ck.open_raster("before.tif").changekit.detect(ck.open_raster("after.tif"))
+    lazy = detector.predict(*PAIR), detector.predict_score(*PAIR), ck.compute_features(*PAIR)
+    for result in (*lazy, chained):
+        with pytest.raises(ck.OutputError, match="also an input"):
+            ck.write_raster(result, "after.tif", overwrite=True)
+
+
+def test_an_unfitted_detector_is_fitted_anew_for_each_pair():
+    detector = ck.ChangeDetector()
+    assert ck.detect(*PAIR, "1.tif", model=detector).pixels["changed"] > 2000
+    assert ck.detect(BEFORE, BEFORE * 3, "2.tif", model=detector).pixels["changed"] == 0
+
+
+def test_255_in_an_array_is_change_only_in_a_lone_mask():
+    grid = open_image("before.tif").grid
+    zeros = np.where(TRUTH == 1, 0, 255).astype(np.uint8)
+    np.testing.assert_array_equal(open_classes(zeros).read(grid.window), zeros)
+    both = open_classes([zeros, np.where(TRUTH == 2, 1, 255)], grid).read(grid.window)
+    np.testing.assert_array_equal(both, np.choose(TRUTH, [255, 0, 1]))
+    with pytest.warns(ck.ChangekitWarning, match="255 means changed"):
+        np.testing.assert_array_equal(open_classes(zeros, grid).read(grid.window), zeros > 0)
+
+
+def test_band_numbers_of_two_satellites_are_paired_as_listed():
+    files = [
+        [write_tif(f"{name}_SR_B{first + at}.tif", band) for at, band in enumerate(BEFORE)]
+        for name, first in (("LT05", 3), ("LC08", 4))
+    ]
+    with pytest.warns(ck.ChangekitWarning, match="paired in the order given"):
+        np.testing.assert_array_equal(ck.open_pair(*files).sample()[0], [BEFORE, BEFORE])
+
+
+def test_class_0_of_a_scene_map_is_not_taken_for_unchanged():
+    tag = '{"0": "changed", "1": "unchanged"}'
+    for name, classes in ("found.tif", TRUTH != 1), ("true.tif", TRUTH == 0):
+        write_tif(name, classes.astype("u1"), edit=lambda out: out.update_tags(class_names=tag))
+    assert ck.assess("found.tif", "true.tif").per_class["changed"].recall == 0.5
+    with pytest.raises(ck.InputError, match="class 0, 'changed'"):
+        ck.sieve("found.tif", min_pixels=5)
+
+
+def test_labels_that_cannot_be_learned_draw_a_warning():
+    background = np.zeros_like(TRUTH)
+    background[ROWS, COLUMNS] = 1 + (CODES > 0)
+    write_tif("burnt.tif", background)
+    for labels, warned in ("burnt.tif", True), ("labels.shp", False):
+        result = run("train", *PAIR, "--labels", labels, "-o", f"{labels}.ckm")
+        assert ("hardly be told apart" in result.stderr) == warned

@@ -1,4 +1,4 @@
-"""Kappa on the labelled real pairs: beside the peers and the paper's recipe, and with parts removed.
+"""Kappa on the real pairs: beside the peers and the paper's recipe, and with parts removed.
 
     python -m benchmarks.accuracy [--ablation]
 

@@ -2,7 +2,7 @@
 
     python -m benchmarks.speed [--only NAME]...
 
-It needs Linux, `changekit` on the PATH, about 15 GB of scratch space, and Orfeo Toolbox for `orfeo`.
+It needs Linux, `changekit` on the PATH, 15 GB of scratch space, and Orfeo Toolbox for `orfeo`.
 """
 
 import os
@@ -22,8 +22,8 @@ import changekit as ck
 from benchmarks import plain_recipe
 from benchmarks.common import data_option, labelled_pairs, print_table
 from benchmarks.mosaics import STRIPS, Mosaic, cost_of, read
-from changekit.change.pixels import with_halo
 from changekit.change.screen import UNSURE, Screen
+from changekit.features.filters import with_halo
 from changekit.kernels import RBF
 
 HERE = Path(__file__).parent

@@ -19,49 +19,55 @@ from changekit.errors import (
 from changekit.version import __version__
 
 if TYPE_CHECKING:
-    from changekit.assessment import assess, draw_sample
+    from changekit.assessment import Assessment, assess, draw_sample
     from changekit.change.detector import ChangeDetector
     from changekit.change.feature_stack import compute_features
     from changekit.change.polygons import polygons
     from changekit.change.sieve import sieve
-    from changekit.labelling import suggest
+    from changekit.jobs.detection import Detection, detect
+    from changekit.jobs.suggestion import suggest
     from changekit.parallel import workers
-    from changekit.raster.arrays import open_raster
-    from changekit.raster.pair import open_pair
-    from changekit.raster.write import write_raster
+    from changekit.raster.images.arrays import open_raster
+    from changekit.raster.output.write import write_raster
+    from changekit.raster.pairs.pair import Reading, open_pair
     from changekit.scenes.classifier import EMDClassifier
     from changekit.storage import load_model, save_model
     from changekit.svm.estimator import AdditiveKernelSVC
-    from changekit.workflow import detect
 
 _HOMES = {
     "AdditiveKernelSVC": "svm.estimator",
+    "Assessment": "assessment",
+    "Detection": "jobs.detection",
+    "Reading": "raster.pairs.pair",
     "ChangeDetector": "change.detector",
     "EMDClassifier": "scenes.classifier",
     "assess": "assessment",
     "compute_features": "change.feature_stack",
-    "detect": "workflow",
+    "detect": "jobs.detection",
     "draw_sample": "assessment",
     "load_model": "storage",
-    "open_pair": "raster.pair",
-    "open_raster": "raster.arrays",
+    "open_pair": "raster.pairs.pair",
+    "open_raster": "raster.images.arrays",
     "polygons": "change.polygons",
     "save_model": "storage",
     "sieve": "change.sieve",
-    "suggest": "labelling",
+    "suggest": "jobs.suggestion",
     "workers": "parallel",
-    "write_raster": "raster.write",
+    "write_raster": "raster.output.write",
 }
 
 __all__ = [
     "AdditiveKernelSVC",
+    "Assessment",
     "ChangeDetector",
     "ChangekitError",
     "ChangekitWarning",
+    "Detection",
     "EMDClassifier",
     "InputError",
     "ModelError",
     "OutputError",
+    "Reading",
     "SolverError",
     "__version__",
     "assess",

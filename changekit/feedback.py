@@ -2,7 +2,7 @@
 
 import logging
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 
@@ -43,3 +43,9 @@ def progress(description: str, total: int) -> AbstractContextManager[Advance]:
     """Open a progress bar. It yields a function, safe in any thread, that takes the steps done."""
     display = progress_display.get()
     return display(description, total) if display else nullcontext(lambda steps: None)
+
+
+def listed(items: Iterable[object], most: int = 12) -> str:
+    """Some items for a message, and a count of the rest."""
+    texts = [str(item) for item in items]
+    return ", ".join(texts[:most]) + (f" and {len(texts) - most:,} more" if texts[most:] else "")

@@ -24,7 +24,7 @@ def compiled(function: Function) -> Function:
 
 
 def inlined(function: Function) -> Function:
-    """Compile a small function into each of its callers, where a call would cost more than it does."""
+    """Compile a small function into its callers, where a call would cost more than its work."""
     return numba.njit(function, inline="always", error_model="numpy")
 
 

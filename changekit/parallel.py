@@ -1,8 +1,6 @@
 """Where the work runs: on threads of this process, or on a dask.distributed cluster."""
 
-import ctypes
 import os
-import platform
 import threading
 import uuid
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
@@ -25,8 +23,6 @@ if TYPE_CHECKING:
 Consume = Callable[[int, Sequence[Any]], None]
 
 _CONNECT_SECONDS = 10
-#: glibc's M_ARENA_MAX, M_MMAP_THRESHOLD and M_TRIM_THRESHOLD, by their numbers in malloc.h.
-_ALLOCATOR_OPTIONS = {-8: 1, -3: 32 * 2**20, -1: 256 * 2**20}
 
 
 @contextmanager
@@ -34,11 +30,10 @@ def workers(n: int | None = None, *, scheduler: str | None = None) -> Iterator[N
     """Use at most ``n`` cores of this machine inside the block; by default, all of them.
 
     With ``scheduler``, the address of a dask.distributed cluster, maps are computed there.
-    Training always runs here. On Linux, the process's threads share one heap from then on.
+    Training always runs here.
     """
     if n is not None and n < 1:
         raise InputError(f"The number of workers must be at least 1, not {n}.")
-    _share_freed_memory()
     with ExitStack() as stack:
         stack.enter_context(dask.config.set(num_workers=n or worker_count()))
         stack.enter_context(single_threaded_libraries())
@@ -143,13 +138,3 @@ def single_threaded_libraries() -> Iterator[None]:
             os.environ.pop("GDAL_NUM_THREADS", None)
         else:
             os.environ["GDAL_NUM_THREADS"] = previous
-
-
-def _share_freed_memory() -> None:
-    """Let any thread reuse a block that another has freed, without asking the system again.
-
-    By default glibc gives each thread a heap, and cached cells leave holes in every one of them.
-    """
-    if platform.libc_ver()[0] == "glibc":
-        for option, value in _ALLOCATOR_OPTIONS.items():
-            ctypes.CDLL(None).mallopt(option, value)

@@ -57,7 +57,7 @@ PARTS = {
     "change_vector": "change.label_free.change_vector:ChangeVector",
     "radiometric_match": "change.label_free.radiometry:Match",
     "calibration": "change.calibration:Calibration",
-    "estimate": "change.calibration:Estimate",
+    "cross_validation": "change.calibration:CrossValidation",
     "training": "change.model:Training",
     "change_model": "change.model:ChangeModel",
     "emd": "scenes.emd:EMD",

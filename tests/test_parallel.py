@@ -15,10 +15,10 @@ from changekit import parallel
 from changekit.change.sieve import sieve
 from changekit.errors import InputError
 from changekit.parallel import stream, worker_count, workers
-from changekit.raster.arrays import as_dataarray
-from changekit.raster.blocks import map_blocks
-from changekit.raster.pair import open_pair
-from changekit.raster.write import write_raster, write_rasters
+from changekit.raster.images.arrays import as_dataarray
+from changekit.raster.output.write import write_raster, write_rasters
+from changekit.raster.pairs.blocks import map_blocks
+from changekit.raster.pairs.pair import open_pair
 from tests.helpers import read_tif, write_tif
 
 distributed = pytest.importorskip("distributed")
@@ -52,7 +52,7 @@ def test_results_are_consumed_as_they_are_made():
 
 def test_a_local_run_does_not_import_distributed(tmp_path):
     code = (
-        "import sys, xarray; from changekit.raster.write import write_raster;"
+        "import sys, xarray; from changekit.raster.output.write import write_raster;"
         "write_raster(xarray.DataArray([[1.0]], dims=('y', 'x')), sys.argv[1]);"
         "sys.exit('distributed' in sys.modules)"
     )

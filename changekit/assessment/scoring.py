@@ -13,17 +13,18 @@ from changekit.assessment.mcnemar import McNemar, mcnemar
 from changekit.assessment.result import Area, Assessment
 from changekit.assessment.sampling import Census, recognise, sealed_points, strips_with_progress
 from changekit.errors import InputError
-from changekit.raster.classes import ClassLayer, open_classes, open_labelled
-from changekit.raster.grid import Window
-from changekit.raster.naming import (
+from changekit.feedback import listed
+from changekit.raster.classes.layer import ClassLayer, open_classes, open_labelled
+from changekit.raster.classes.naming import (
     CHANGED,
     NODATA,
     UNCHANGED,
     complete_names,
-    listed,
+    is_change_map,
     name_key,
     warn_of_numbered_kinds,
 )
+from changekit.raster.grid import Window
 
 _PIECE = 2**20
 _WHOLE = 0.99  # the share of a map from which a reference counts as covering it
@@ -158,7 +159,7 @@ def _merging(*layers: ClassLayer | None) -> np.ndarray:
     table = np.arange(256, dtype=np.uint8)
     for layer in filter(None, layers):
         kinds = {name_key(name) for name in layer.names.values()} - {UNCHANGED}
-        if kinds == {CHANGED} and _has_unchanged(layer.names):
+        if kinds == {CHANGED} and is_change_map(layer.names):
             table[1:NODATA] = 1
     return table
 
@@ -170,7 +171,7 @@ def _match_classes(
     mapped = {*found.names, *np.flatnonzero(counts.any(axis=0)).tolist()}
     true = set(np.flatnonzero(counts.any(axis=1)).tolist())
     merge, names = _merging(found, truth), truth.names | found.names
-    if len(true) > 1 and 0 not in true and not truth.names and _has_unchanged(names):
+    if len(true) > 1 and 0 not in true and not truth.names and is_change_map(names):
         feedback.warn(
             f"{truth.name} has no class 0, so all of it counts as change. "
             f"If one of {listed(sorted(true))} means no change, name it with --unchanged."
@@ -199,11 +200,6 @@ def _match_classes(
     return merge, names
 
 
-def _has_unchanged(names: dict[int, str]) -> bool:
-    """Whether these are the classes of a change map, as opposed to one of scene classes."""
-    return name_key(names.get(0, UNCHANGED)) == UNCHANGED
-
-
 def _confusion(
     classes: Collection[int], truth: np.ndarray, found: np.ndarray, weights: np.ndarray
 ) -> Confusion:
@@ -213,7 +209,7 @@ def _confusion(
 
 
 def _figures(confusion: Confusion, names: dict[int, str]) -> Assessment:
-    if _has_unchanged(names):
+    if is_change_map(names):
         overall = confusion.figures([code for code in names if code])
     else:
         overall = confusion.mean

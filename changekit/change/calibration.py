@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
+from changekit.change.logistic import fit_logistic
 from changekit.errors import InputError
 
 
@@ -45,7 +46,7 @@ def check_threshold(threshold: float | None) -> None:
 
 
 @dataclass(frozen=True)
-class Estimate:
+class CrossValidation:
     """Cross-validated agreement with the labels."""
 
     accuracy: float
@@ -63,22 +64,3 @@ class Estimate:
             f"Cross-validated kappa {self.kappa:.2f}, accuracy {self.accuracy:.1%} ({folds}). "
             "This describes the labels, not the map."
         )
-
-
-def fit_logistic(
-    columns: np.ndarray, targets: np.ndarray, weights: np.ndarray, ridge: float, rounds: int = 25
-) -> np.ndarray:
-    """The intercept, then a weight for each of (column, sample), by Newton's method.
-
-    scikit-learn's takes no fractional targets, and importing it would add to every run's start.
-    """
-    design = np.vstack([np.ones(columns.shape[1]), columns])
-    beta = np.zeros(len(design))
-    for _ in range(rounds):
-        p = expit(beta @ design)
-        curvature = (design * (weights * p * (1 - p))) @ design.T + ridge * np.eye(len(beta))
-        step = np.linalg.solve(curvature, design @ (weights * (targets - p)) - ridge * beta)
-        beta += step
-        if np.abs(step).max() < 1e-6:
-            break
-    return beta

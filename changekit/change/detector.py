@@ -1,6 +1,8 @@
 """The estimator that fits and applies change models."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self, Unpack
 
 import xarray as xr
@@ -11,16 +13,16 @@ from changekit.change.calibration import Calibration
 from changekit.change.label_free import fit_label_free
 from changekit.change.mapping import map_change
 from changekit.change.model import ChangeModel, levels_of
-from changekit.change.recipes import RECIPES
+from changekit.change.recipes import RECIPES, Recipe, window_features
 from changekit.change.training import TRAINING_PIXELS, fit_supervised
 from changekit.errors import InputError
 from changekit.features.stack import check_window
 from changekit.feedback import tell, warn
 from changekit.kernels import Kernel
 from changekit.parallel import single_threaded_libraries
-from changekit.raster.bands import warn_of_quality_bands
-from changekit.raster.labels import read_labels
-from changekit.raster.pair import Reading, open_pair
+from changekit.raster.classes.labels import read_labels
+from changekit.raster.images.bands import warn_of_quality_bands
+from changekit.raster.pairs.pair import Reading, open_pair
 from changekit.svm.builder import Settings
 from changekit.svm.selection import TIMED_CRITERIA, Trial
 
@@ -40,6 +42,8 @@ class ChangeDetector(BaseEstimator):
         window: The side of the local window, an odd number of pixels. By default 5, or 7 for
             the paper's recipe.
         seed: Seed of all sampling.
+        features: For the paper's recipe, the names of the window features to use in place of its
+            twelve. They may include any from ``changekit.features.register_feature``.
     """
 
     def __init__(
@@ -48,11 +52,13 @@ class ChangeDetector(BaseEstimator):
         criterion: str = "kcost",
         window: int | None = None,
         seed: int = 0,
+        features: Sequence[str] | None = None,
     ) -> None:
         self.recipe = recipe
         self.criterion = criterion
         self.window = window
         self.seed = seed
+        self.features = features
 
     def fit(
         self,
@@ -87,7 +93,7 @@ class ChangeDetector(BaseEstimator):
                     seed=self.seed,
                     limit=TRAINING_PIXELS,
                 )
-                model = fit_supervised(pair, pixels, self.recipe, settings, self.window)
+                model = fit_supervised(pair, pixels, self._recipe(), settings)
         tell(f"Method: {model.method}.")
         if self.criterion in TIMED_CRITERIA:
             tell(f"{self.criterion} counts CPU time, so its choice can vary from run to run.")
@@ -122,8 +128,7 @@ class ChangeDetector(BaseEstimator):
             exact: Give every pixel of a large scene to the SVM, with no quick first stage.
             chunk_size: The side of the blocks. It never changes the result.
         """
-        model = self._model()
-        pair = model.suited(open_pair(before, after, **reading))
+        model, pair = self._model(), open_pair(before, after, **reading)
         return map_change(model, pair, threshold=threshold, exact=exact, chunk_size=chunk_size)[0]
 
     def predict_score(
@@ -135,8 +140,7 @@ class ChangeDetector(BaseEstimator):
         **reading: Unpack[Reading],
     ) -> xr.DataArray:
         """The lazy evidence for change, from 0 to 1. With labels it is a calibrated probability."""
-        model = self._model()
-        pair = model.suited(open_pair(before, after, **reading))
+        model, pair = self._model(), open_pair(before, after, **reading)
         score = map_change(model, pair, with_score=True, chunk_size=chunk_size)[1]
         assert score is not None
         return score
@@ -160,11 +164,21 @@ class ChangeDetector(BaseEstimator):
         check_is_fitted(self, "model_")
         return self.model_
 
+    def _recipe(self) -> Recipe:
+        recipe = RECIPES[self.recipe]
+        if self.features is not None:
+            recipe = replace(recipe, features=partial(window_features, names=self.features))
+        return replace(recipe, window=self.window or recipe.window)
+
     def _settings(self, *, labelled: bool) -> Settings:
         if self.recipe not in RECIPES:
             raise InputError(f"There is no recipe {self.recipe!r}. Use {' or '.join(RECIPES)}.")
         if self.window is not None:
             check_window(self.window)
+        if self.features is not None and self.recipe != "paper":
+            raise InputError(
+                "Window features are chosen for the paper's recipe: pass recipe='paper'."
+            )
         defaults = ChangeDetector(seed=self.seed).get_params()
         given = [name for name, value in self.get_params().items() if value != defaults[name]]
         if given and not labelled:

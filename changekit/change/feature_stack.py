@@ -7,9 +7,9 @@ import numpy as np
 import xarray as xr
 
 from changekit.change.recipes import window_features
-from changekit.raster.arrays import as_dataarray
-from changekit.raster.blocks import map_blocks
-from changekit.raster.pair import Reading, open_pair
+from changekit.raster.images.arrays import as_dataarray
+from changekit.raster.pairs.blocks import map_blocks
+from changekit.raster.pairs.pair import Reading, open_pair
 
 
 def compute_features(

@@ -12,10 +12,11 @@ from changekit.change.classifier import PixelClassifier
 from changekit.change.label_free import LabelFreeModel
 from changekit.change.model import ChangeModel
 from changekit.change.pixels import tiles_of
-from changekit.change.screen import CHANGED, NO_DATA, UNSURE, Screen
-from changekit.raster.arrays import as_dataarray
-from changekit.raster.blocks import map_blocks
-from changekit.raster.pair import Pair
+from changekit.change.screen import CHANGED, UNSURE, Screen
+from changekit.raster.classes.naming import NODATA
+from changekit.raster.images.arrays import as_dataarray
+from changekit.raster.pairs.blocks import map_blocks
+from changekit.raster.pairs.pair import Pair
 from changekit.version import __version__
 
 
@@ -29,7 +30,7 @@ def map_change(
     chunk_size: int | None = None,
 ) -> tuple[xr.DataArray, xr.DataArray | None]:
     """The lazy map and, if asked for, its score. Written together, they cost one pass."""
-    pair = pair.matching(model.before_bands, model.after_bands)
+    pair = model.suited(pair)
     rule, cut = model.rule, model.calibration.cut(threshold)
     screen = None
     if isinstance(rule, PixelClassifier) and not (exact or with_score) and _worth_screening(pair):
@@ -57,7 +58,7 @@ def map_change(
         classes,
         grid,
         name="change",
-        nodata=NO_DATA,
+        nodata=NODATA,
         coords=coords,
         attrs=tags | names,
         files=pair.files,
@@ -86,7 +87,7 @@ class _Mapper:
     def __call__(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
         halo = self.rule.halo
         shape = before.shape[1] - 2 * halo, before.shape[2] - 2 * halo
-        classes = np.full(shape, NO_DATA, np.uint8)
+        classes = np.full(shape, NODATA, np.uint8)
         scores = np.full(shape if self.calibration else (0, 0), np.nan, np.float32)
         for place, *dates in tiles_of(before, after, halo):
             if np.isnan(dates[0][0, 0, 0]) and np.isnan(dates[0][0]).all():
@@ -94,13 +95,13 @@ class _Mapper:
             if isinstance(self.rule, LabelFreeModel):
                 evidence = self.rule.score(*dates)
                 classes[place] = np.where(
-                    np.isnan(evidence), np.uint8(NO_DATA), evidence >= self.cut
+                    np.isnan(evidence), np.uint8(NODATA), evidence >= self.cut
                 )
-                evidence = evidence[classes[place] != NO_DATA] if self.calibration else evidence
+                evidence = evidence[classes[place] != NODATA] if self.calibration else evidence
             else:
                 classes[place], evidence = self._classify(self.rule, *dates)
             if self.calibration:
-                scores[place][classes[place] != NO_DATA] = self.calibration.score(evidence)
+                scores[place][classes[place] != NODATA] = self.calibration.score(evidence)
         return np.stack([classes, scores]) if self.calibration else classes
 
     def _classify(
@@ -112,7 +113,7 @@ class _Mapper:
         if self.screen:
             classes = self.screen(columns)
         else:
-            classes = np.where(np.isnan(columns[0]), np.uint8(NO_DATA), np.uint8(UNSURE))
+            classes = np.where(np.isnan(columns[0]), np.uint8(NODATA), np.uint8(UNSURE))
         unsure = np.flatnonzero(classes == UNSURE)
         evidence = classifier.evidence(columns, unsure)
         classes[unsure] = evidence >= self.cut

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from changekit.change.calibration import Calibration, Estimate
+from changekit.change.calibration import Calibration, CrossValidation
 from changekit.change.classifier import PixelClassifier
 from changekit.change.label_free import LabelFreeModel
 from changekit.feedback import warn
-from changekit.raster.pair import Pair
-from changekit.raster.sampling import pixels_of
+from changekit.raster.images.sampling import pixels_of
+from changekit.raster.pairs.pair import Pair
 from changekit.svm.builder import Choice
 
 #: Scenes of one product seldom differ in level by this factor; products in other units do.
@@ -25,10 +25,10 @@ class Training:
     choice: Choice
     #: The labelled pixels of each class, in the order of the codes.
     counts: tuple[int, ...]
-    estimate: Estimate
+    estimate: CrossValidation
 
     def __post_init__(self) -> None:
-        if not (isinstance(self.choice, Choice) and isinstance(self.estimate, Estimate)):
+        if not (isinstance(self.choice, Choice) and isinstance(self.estimate, CrossValidation)):
             raise ValueError("the record of the training is incomplete")
 
 

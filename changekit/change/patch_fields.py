@@ -4,11 +4,11 @@ import numpy as np
 
 from changekit import feedback
 from changekit.raster.area import SQUARE_METRES_PER_HECTARE, pixel_areas
-from changekit.raster.classes import ClassLayer
+from changekit.raster.classes.layer import ClassLayer
+from changekit.raster.classes.naming import complete_names
 from changekit.raster.grid import Window
-from changekit.raster.image import Image
-from changekit.raster.naming import complete_names
-from changekit.raster.pair import Pair
+from changekit.raster.images.image import Image
+from changekit.raster.pairs.pair import Pair
 
 #: The dates' brightness is compared in up to this many windows, of this side.
 _LIGHT_WINDOWS, _LIGHT_SIDE = 25, 256

@@ -10,8 +10,8 @@ from scipy import ndimage
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from changekit.raster.classes.naming import NODATA
 from changekit.raster.grid import Window
-from changekit.raster.naming import NODATA
 
 
 def label_patches(block: np.ndarray) -> np.ndarray:

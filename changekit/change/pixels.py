@@ -5,9 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from changekit.change.classifier import FeatureSet
+from changekit.features.filters import with_halo
 from changekit.feedback import progress
 from changekit.raster.grid import Window
-from changekit.raster.pair import Pair
+from changekit.raster.pairs.pair import Pair
 
 #: Blocks are worked through in tiles of this shape, which keeps their features in cache.
 TILE = 128, 256
@@ -17,7 +18,7 @@ _CELL = 512  # labels this close together share one read
 def tiles_of(
     before: np.ndarray, after: np.ndarray, halo: int
 ) -> Iterator[tuple[tuple[slice, slice], np.ndarray, np.ndarray]]:
-    """Cut blocks that have a halo into tiles that have one, each with its place inside the block."""
+    """Cut blocks that have a halo into tiles that have one, each with its place in the block."""
     inside = Window(0, 0, before.shape[1] - 2 * halo, before.shape[2] - 2 * halo)
     for tile in inside.tiles(*TILE):
         rows, columns = tile.grow(halo).within(inside.grow(halo))
@@ -50,12 +51,6 @@ def scene_features(pair: Pair, features: FeatureSet, count: int, seed: int) -> n
         picked = rng.choice(len(ys), min(count // len(tiles), len(ys)), replace=False)
         parts.append(pick(features, *with_halo(tile, features.halo), ys[picked], xs[picked]))
     return np.concatenate(parts)
-
-
-def with_halo(tile: tuple[np.ndarray, np.ndarray], halo: int) -> list[np.ndarray]:
-    """A tile of the sample as a small scene of its own."""
-    margins = (0, 0), (halo, halo), (halo, halo)
-    return [np.pad(date, margins, constant_values=np.nan) for date in tile]
 
 
 def pick(

@@ -13,14 +13,15 @@ from changekit.change.patches import Border, Seams, label_patches, on_border
 from changekit.errors import InputError
 from changekit.files import PathLike, check_outputs
 from changekit.raster.align import is_located
-from changekit.raster.classes import ClassLayer, open_classes
-from changekit.raster.companions import windows_beside
+from changekit.raster.classes.companions import windows_beside
+from changekit.raster.classes.layer import ClassLayer, open_classes
+from changekit.raster.classes.naming import NODATA, is_change_map
 from changekit.raster.grid import Window
-from changekit.raster.image import Image, open_image
-from changekit.raster.naming import NODATA, UNCHANGED
-from changekit.raster.outlines import join, on_ground, require_degrees, trace
-from changekit.raster.pair import Pair, Reading, open_pair
-from changekit.raster.vector_output import vector_driver, write_features
+from changekit.raster.images.image import Image
+from changekit.raster.images.opening import open_image
+from changekit.raster.pairs.pair import Pair, Reading, open_pair
+from changekit.raster.vectors.outlines import join, on_ground, require_degrees, trace
+from changekit.raster.vectors.vector_output import vector_driver, write_features
 
 #: Polygons in columns and rows, and a row of `PatchFields.sums` for each.
 Traced = tuple[np.ndarray, np.ndarray]
@@ -157,7 +158,7 @@ def _label(block: np.ndarray) -> np.ndarray:
 
 def _with_all_classes(block: np.ndarray, layer: ClassLayer) -> np.ndarray:
     """In a map of scene classes 0 is a class like the others, so it borrows a free number."""
-    if layer.names.get(0, UNCHANGED) == UNCHANGED:
+    if is_change_map(layer.names):
         return block
     free = max(set(range(NODATA)) - set(layer.names), default=0)
     return np.where(block == 0, np.uint8(free), block)

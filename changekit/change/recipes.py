@@ -8,13 +8,14 @@ from changekit.features.context import ContextFeatures
 from changekit.features.stack import WindowFeatures
 from changekit.kernels import RBF, Kernel
 from changekit.kernels.algebra import Product
-from changekit.raster.pair import Pair
+from changekit.raster.pairs.pair import Pair
 from changekit.svm.builder import Choice, Term
 from changekit.svm.estimator import PAPER_KERNELS
 
 
 @dataclass(frozen=True)
 class Recipe:
+    name: str
     features: Callable[[Pair, int], FeatureSet]
     #: The kernels to try on a group of so many columns.
     candidates: Callable[[int], tuple[Kernel, ...]]
@@ -56,6 +57,7 @@ def context_features(pair: Pair, window: int) -> ContextFeatures:
 RECIPES = {
     # Every candidate is an RBF scaled to its group's width, so that margins compare fairly.
     "default": Recipe(
+        "default",
         context_features,
         lambda width: (RBF(0.5 / width), RBF(1.0 / width)),
         window=5,
@@ -67,5 +69,5 @@ RECIPES = {
         joint_gamma=0.7,
         prior_shift=0.25,
     ),
-    "paper": Recipe(window_features, lambda width: PAPER_KERNELS, window=7),
+    "paper": Recipe("paper", window_features, lambda width: PAPER_KERNELS, window=7),
 }

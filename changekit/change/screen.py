@@ -11,11 +11,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from changekit.change.calibration import fit_logistic
 from changekit.change.classifier import PixelClassifier
-from changekit.change.pixels import scene_features, tiles_of, with_halo
+from changekit.change.logistic import fit_logistic
+from changekit.change.pixels import scene_features, tiles_of
+from changekit.features.filters import with_halo
 from changekit.jit import compiled
-from changekit.raster.pair import Pair
+from changekit.raster.classes.naming import NODATA
+from changekit.raster.pairs.pair import Pair
 from changekit.simd import (
     WIDTH,
     aligned,
@@ -27,7 +29,8 @@ from changekit.simd import (
     whole_lanes,
 )
 
-UNCHANGED, CHANGED, UNSURE, NO_DATA = 0, 1, 2, 255
+#: The verdicts, beside NODATA. The first two are the values of a map.
+SAME, CHANGED, UNSURE = 0, 1, 2
 
 _RUN = 32 * WIDTH
 _FIT_PIXELS, _IMAGINED_PIXELS = 20_000, 30_000
@@ -37,7 +40,7 @@ _SAFETY = 0.1  # the band left to the SVM is widened on each side by this share 
 
 @dataclass(frozen=True, eq=False)
 class Screen:
-    """Σ (linear·z + square·z²) of z = gain·x + offset, the rows of ``terms``, against two bounds."""
+    """Σ (linear·z + square·z²) of z = gain·x + offset, the rows of ``terms``, and its bounds."""
 
     terms: np.ndarray
     limit: float
@@ -134,7 +137,7 @@ def _sort(
 ) -> np.ndarray:
     verdicts = np.empty(len(values), np.uint8)
     for at in range(len(values)):
-        verdict = UNCHANGED if values[at] < low else CHANGED if values[at] > high else UNSURE
+        verdict = SAME if values[at] < low else CHANGED if values[at] > high else UNSURE
         verdict = verdict if radii[at] <= radius else UNSURE
-        verdicts[at] = NO_DATA if np.isnan(radii[at]) else verdict
+        verdicts[at] = NODATA if np.isnan(radii[at]) else verdict
     return verdicts

@@ -12,11 +12,11 @@ from changekit.change.patches import Border, Seams, label_patches, on_border
 from changekit.errors import InputError
 from changekit.files import PathLike
 from changekit.raster.area import SQUARE_METRES_PER_HECTARE, pixel_areas
-from changekit.raster.arrays import grid_of
-from changekit.raster.class_map import lazy_class_map
-from changekit.raster.graph import from_windows, stream_blocks
+from changekit.raster.classes.class_map import lazy_class_map
+from changekit.raster.classes.naming import is_change_map, parse_class_names
+from changekit.raster.coordinates import grid_of
 from changekit.raster.grid import Grid, Window
-from changekit.raster.naming import UNCHANGED, name_key, parse_class_names
+from changekit.raster.streaming.graph import from_windows, stream_blocks
 
 #: A patch of exactly the unit stays, though the areas of its pixels are rounded.
 _AREA_TOLERANCE = 1e-6
@@ -34,9 +34,10 @@ def sieve(
     computed; so write a map that is costly to compute first, and give its path.
     """
     change = lazy_class_map(change, pixel_bytes=_PIXEL_BYTES)
-    zero = parse_class_names(change.attrs.get("class_names"), "The map").get(0, UNCHANGED)
-    if name_key(zero) != UNCHANGED:
-        raise InputError(f"Small patches would become class 0, {zero!r}. Sieve only change maps.")
+    if not is_change_map(names := parse_class_names(change.attrs.get("class_names"), "The map")):
+        raise InputError(
+            f"Small patches would become class 0, {names[0]!r}. Sieve only change maps."
+        )
     unit = mapping_unit(grid_of(change), min_pixels=min_pixels, min_area=min_area)
     blocks = change.data
     job = partial(_sieve_block, unit, _small_on_borders(blocks, unit))

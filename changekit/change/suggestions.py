@@ -11,9 +11,9 @@ from changekit.change.recipes import context_features
 from changekit.errors import InputError
 from changekit.features.filters import trim
 from changekit.feedback import progress
-from changekit.raster.classes import open_labelled
-from changekit.raster.pair import Pair
-from changekit.raster.sampling import evenly
+from changekit.raster.classes.layer import open_labelled
+from changekit.raster.images.sampling import evenly
+from changekit.raster.pairs.pair import Pair
 from changekit.svm.scaling import Scaling
 
 MAX_POINTS = 2_000

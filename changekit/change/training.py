@@ -6,17 +6,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from changekit.assessment.confusion import Confusion
-from changekit.change.calibration import Calibration, Estimate
+from changekit.change.calibration import Calibration, CrossValidation
 from changekit.change.classifier import FeatureSet, PixelClassifier
 from changekit.change.model import ChangeModel, Training
 from changekit.change.pixels import features_at, scene_features
-from changekit.change.recipes import RECIPES, Recipe
+from changekit.change.recipes import Recipe
 from changekit.errors import InputError
 from changekit.feedback import warn
 from changekit.kernels import Kernel
 from changekit.kernels.samples import Samples
-from changekit.raster.labels import Labels
-from changekit.raster.pair import Pair
+from changekit.raster.classes.labels import Labels
+from changekit.raster.pairs.pair import Pair
 from changekit.svm.builder import Group, Settings, choose, train
 from changekit.svm.folds import assign_folds, held_out_decisions
 from changekit.svm.machine import Machine
@@ -34,13 +34,10 @@ class TooFewClassesError(InputError):
     """The labels lack changed or unchanged ground."""
 
 
-def fit_supervised(
-    pair: Pair, labels: Labels, name: str, settings: Settings, window: int | None
-) -> ChangeModel:
-    """Train by the recipe of this name, and cross-validate."""
-    recipe = RECIPES[name]
-    _check_classes(labels, "")
-    features = recipe.features(pair, window or recipe.window)
+def fit_supervised(pair: Pair, labels: Labels, recipe: Recipe, settings: Settings) -> ChangeModel:
+    """Train by a recipe, and cross-validate."""
+    _check_classes(labels, "In the image,")
+    features = recipe.features(pair, recipe.window)
     labels, table = _on_valid_pixels(pair, features, labels)
     codes, counts = tuple(labels.counts), np.array(list(labels.counts.values()))
     classes = np.searchsorted(codes, labels.classes)
@@ -72,14 +69,14 @@ def fit_supervised(
     agreement = np.zeros((len(codes), len(codes)))
     np.add.at(agreement, (classes, found), represented)
     confusion = Confusion(codes, agreement)
-    estimate = Estimate(confusion.accuracy, confusion.kappa, whole_patches)
+    estimate = CrossValidation(confusion.accuracy, confusion.kappa, whole_patches)
     return ChangeModel(
         PixelClassifier(features, scaling, machine, codes[1:], kinds),
         Calibration.fit(held_out, classes > 0, represented),
         pair.before.band_names,
         pair.after.band_names,
         tuple(labels.names[code] for code in codes),
-        Training(name, choice, tuple(labels.counts.values()), estimate),
+        Training(recipe.name, choice, tuple(labels.counts.values()), estimate),
     )
 
 
@@ -119,12 +116,12 @@ def _check_classes(labels: Labels, where: str) -> None:
     if len(labels.counts) > MAX_CLASSES:
         raise InputError(
             f"The labels hold {len(labels.counts)} classes, past the limit of {MAX_CLASSES}. "
-            "Check that they are classes and not measurements, or name the field with --label-field."
+            "Check that they are not measurements, or name their field with --label-field."
         )
     if len(labels.counts) < 2 or 0 not in labels.counts:
         found = " and ".join(f"class {labels.names[code]!r}" for code in labels.counts)
         raise TooFewClassesError(
-            f"{where or 'In the image,'} the labels hold {f'only {found}' if found else 'no class'}. "
+            f"{where} the labels hold {f'only {found}' if found else 'no class'}. "
             "Label both changed and unchanged ground."
         )
 

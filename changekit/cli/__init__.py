@@ -1,6 +1,5 @@
 """The ``changekit`` command: it parses, calls the API and prints."""
 
-import gc
 import importlib
 from typing import Any
 
@@ -53,14 +52,3 @@ def main() -> None:
       changekit detect before.tif after.tif -o change.tif
       changekit detect before.tif after.tif --labels labels.gpkg -o change.tif
     """
-
-
-def run() -> None:
-    """The entry point of a process that does nothing else."""
-    # The libraries make half a million objects that live to the end. Searching them for garbage,
-    # on the way in and again on the way out, would cost a small job a fifth of its time.
-    gc.set_threshold(200_000)
-    try:
-        main()
-    finally:
-        gc.freeze()

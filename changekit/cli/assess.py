@@ -73,7 +73,7 @@ def assess(
 @click.argument("map")
 @click.option(
     "-n",
-    "--points",
+    "points",
     type=click.IntRange(1),
     metavar="N",
     default=500,

@@ -8,7 +8,7 @@ import changekit
 from changekit.cli import options
 
 if TYPE_CHECKING:
-    from changekit.workflow import Detection
+    from changekit.jobs.detection import Detection
 
 dates = options.several(click.argument("before"), click.argument("after"))
 model = click.option("--model", metavar="FILE", help="A model made by 'changekit train'.")
@@ -65,7 +65,7 @@ def detect(workers: int | None, scheduler: str | None, model: str | None, **sett
           --min-area 0.5 --report change.html
       changekit detect before.tif after.tif --model flood.ckm -o change.tif
     """
-    from changekit.workflow import new_detector
+    from changekit.jobs.arguments import new_detector
 
     given = options.given(settings)
     detector = new_detector(model, given)
@@ -88,7 +88,7 @@ def train(output: str, overwrite: bool, workers: int | None, **settings: Any) ->
       changekit train before.tif after.tif --labels labels.gpkg -o flood.ckm
       changekit train before.tif after.tif --labels labels.tif --recipe paper -o paper.ckm
     """
-    from changekit.workflow import train as train_and_save
+    from changekit.jobs.saving import train_and_save
 
     with changekit.workers(workers):
         train_and_save(output=output, overwrite=overwrite, **options.given(settings))
@@ -137,10 +137,10 @@ def features(workers: int | None, scheduler: str | None, **settings: Any) -> Non
       changekit features before.tif after.tif -o features.tif
       changekit features before.tif after.tif --feature ratio_of_means --window 5 -o ratio.tif
     """
-    from changekit.workflow import write_features
+    from changekit.jobs.saving import save_features
 
     with changekit.workers(workers, scheduler=scheduler):
-        names = write_features(**options.given(settings))
+        names = save_features(**options.given(settings))
     click.echo(f"Wrote {settings['output']} with the bands {', '.join(names)}")
 
 

@@ -41,7 +41,7 @@ _settings = options.several(
         metavar="NAME",
         help="Choose each image's length by silhouette, stability or random.",
     ),
-    click.option("--cost", "-C", "C", type=float, metavar="C", help="The SVM's error cost."),
+    click.option("-C", "C", type=float, metavar="C", help="The SVM's error cost."),
     click.option("--criterion", metavar="NAME", help="How kernels are chosen. By default kcost."),
     click.option("--shift", type=float, help="For shift: what is added to the diagonal."),
     click.option("--neighbours", type=int, metavar="K", help="For knn. By default 8."),
@@ -117,8 +117,8 @@ def classify(
       changekit scenes classify cover.ckm mosaic.tif --tile 64 -o cover.tif
     """
     from changekit import parallel
-    from changekit.raster.pictures import open_picture
-    from changekit.raster.write import write_raster
+    from changekit.raster.images.pictures import open_picture
+    from changekit.raster.output.write import write_raster
     from changekit.scenes import classify_tiles
 
     if (tile, output) != (None, None) and (None in (tile, output) or len(images) > 1 or as_json):

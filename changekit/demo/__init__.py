@@ -1,6 +1,6 @@
 """A simulated radar pair to try the toolkit on. Nothing in it was observed."""
 
 from changekit.demo.sample import write_sample
-from changekit.demo.scene import Scene, simulate
+from changekit.demo.scene import simulate
 
-__all__ = ["Scene", "simulate", "write_sample"]
+__all__ = ["simulate", "write_sample"]

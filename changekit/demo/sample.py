@@ -6,16 +6,15 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 from affine import Affine
-from rasterio.crs import CRS
 from scipy import ndimage
 
 from changekit.demo.scene import Scene, simulate
 from changekit.errors import OutputError
 from changekit.files import PathLike, check_outputs
-from changekit.raster.arrays import as_dataarray
-from changekit.raster.grid import Grid
-from changekit.raster.vector_output import write_features
-from changekit.raster.write import write_raster
+from changekit.raster.grid import Grid, as_crs
+from changekit.raster.images.arrays import as_dataarray
+from changekit.raster.output.write import write_raster
+from changekit.raster.vectors.vector_output import write_features
 
 #: Pixels of 10 m, at an arbitrary place in UTM zone 33 north.
 _TRANSFORM = Affine(10, 0, 500_000, 0, -10, 5_000_000)
@@ -42,7 +41,7 @@ def write_sample(folder: PathLike, size: int = 512, *, overwrite: bool = False) 
         raise OutputError(f"{folder} cannot be made: {error.strerror}. Use another.") from error
     check_outputs(files, overwrite=overwrite)
 
-    grid = Grid((size, size), _TRANSFORM, CRS.from_epsg(32633))
+    grid = Grid((size, size), _TRANSFORM, as_crs("EPSG:32633"))
     for path, image in (files.before, scene.before), (files.after, scene.after):
         write_raster(as_dataarray(image, grid, attrs=_TAGS), path, overwrite=overwrite)
     attrs = {**_TAGS, "class_names": _CLASS_NAMES}

@@ -18,6 +18,13 @@ def trim(planes: np.ndarray, margin: int) -> np.ndarray:
     return planes[..., margin : height - margin, margin : width - margin]
 
 
+def with_halo(dates: tuple[np.ndarray, np.ndarray], halo: int) -> tuple[np.ndarray, np.ndarray]:
+    """Both (band, y, x) dates as a small scene of their own, with nothing beyond its edge."""
+    margins = (0, 0), (halo, halo), (halo, halo)
+    before, after = (np.pad(date, margins, constant_values=np.nan) for date in dates)
+    return before, after
+
+
 def convolve(plane: np.ndarray, taps: np.ndarray) -> np.ndarray:
     """Filter both axes with symmetric taps. The result loses their radius on each side."""
     out = np.empty([max(side - len(taps) + 1, 0) for side in plane.shape], np.float32)

@@ -87,7 +87,7 @@ def _by_network(size: int) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
         for y in range(height):
             complete = counts[y].sum() == width * size * size
             for left in range(0, width, _LANES):
-                _sort_windows(values, y, left, ordered, size)  # type: ignore[call-arg]
+                _sort_windows(values, y, left, ordered, size)
                 if complete and left + _LANES <= width:
                     for x in range(_LANES):
                         medians[y, np.uintp(left + x)] = ordered[size * size // 2, x]

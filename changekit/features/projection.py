@@ -75,7 +75,7 @@ class Projection:
         """The planes, (plane, y, x), with rows padded to whole lanes. All are zero at gaps."""
         if len(before) + len(after) != len(self.knees) or before.shape[1:] != after.shape[1:]:
             raise ValueError(f"expected {len(self.knees)} bands of one shape in all")
-        dates = (_with_whole_rows(date) for date in (before, after))
+        dates = _with_whole_rows(before), _with_whole_rows(after)
         return _project(*dates, 1 / self.knees, self.centre, self.matrix, self.colours)
 
 

@@ -111,7 +111,7 @@ def _new_line(like: np.ndarray) -> np.ndarray:
 
 @compiled
 def take_means(pyramid: Pyramid, plane: np.ndarray, targets: np.ndarray, out: np.ndarray) -> None:
-    """Write the mean at each scale into the layer of ``out`` that ``targets`` names; −1 skips it."""
+    """Write each scale's mean into the layer of ``out`` that ``targets`` names; −1 skips it."""
     window, halo, _, shares, _ = pyramid
     stride, (_, height, width) = plane.shape[1], out.shape
     # The last lanes of a row may reach into the next, so each ring has a spare one.

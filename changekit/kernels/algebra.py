@@ -36,7 +36,10 @@ class Kernel(ABC):
 
     @abstractmethod
     def matrix(self, x: Samples, y: Samples | None) -> np.ndarray:
-        """A new array of the kernel's values; ``y`` is None for the training matrix."""
+        """A new array of the kernel's values between the rows ``x.values`` and ``y.values``.
+
+        ``y`` is None for the training matrix of ``x``.
+        """
 
     def fit(self, x: ArrayLike | Samples) -> "Kernel":
         """This kernel with every parameter left as None fixed from the training rows."""

@@ -66,7 +66,7 @@ class Samples:
 
     @property
     def values(self) -> np.ndarray:
-        return self._table[np.ix_(self._rows, self._columns)]
+        return self._table[np.ix_(self._rows, np.array(self._columns, int))]
 
     @property
     def width(self) -> int:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from changekit.errors import InputError
-from changekit.raster.grid import Grid, Window
+from changekit.raster.grid import Grid, Window, apply_affine
 
 #: Grids closer than this many pixels differ only by rounding, as of float32 coordinates.
 TOLERANCE = 0.05
@@ -57,11 +57,11 @@ def lattice(window: Window, count: int) -> np.ndarray:
 
 def project(points: np.ndarray, start: Grid, end: Grid) -> np.ndarray:
     """(rows, columns) on one grid as positions on another; NaN where they are off the Earth."""
-    x, y = _apply(start.transform, points[1], points[0])
+    x, y = apply_affine(start.transform, points[1], points[0])
     if start.crs and end.crs and start.crs != end.crs:
         x, y = _transformer(start.crs.to_wkt(), end.crs.to_wkt()).transform(x, y)
         x, y = np.where(np.isfinite(x) & np.isfinite(y), (x, y), np.nan)
-    return np.stack(_apply(~end.transform, x, y)[::-1])
+    return np.stack(apply_affine(~end.transform, x, y)[::-1])
 
 
 def bounding_window(points: np.ndarray) -> Window:
@@ -71,11 +71,6 @@ def bounding_window(points: np.ndarray) -> Window:
         return Window(0, 0, 0, 0)
     low, high = np.floor(points.min(axis=1) + TOLERANCE), np.ceil(points.max(axis=1) - TOLERANCE)
     return Window(*map(int, low), *map(int, high))
-
-
-def _apply(transform: Any, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    a, b, c, d, e, f = transform[:6]
-    return a * x + b * y + c, d * x + e * y + f
 
 
 @lru_cache(maxsize=16)

@@ -13,7 +13,7 @@ import pyproj
 from changekit import feedback
 from changekit.jit import compiled
 from changekit.raster.align import is_located
-from changekit.raster.grid import Grid, Window
+from changekit.raster.grid import Grid, Window, apply_affine
 
 SQUARE_METRES_PER_HECTARE = 10_000
 
@@ -89,8 +89,7 @@ class _Ground:
 
     def place(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """Cartesian coordinates along a new last axis, NaN off the Earth."""
-        a, b, c, d, e, f = self._transform[:6]
-        x, y = a * columns + b * rows + c, d * columns + e * rows + f
+        x, y = apply_affine(self._transform, columns, rows)
         if not self._ellipsoid:
             return np.stack([x, y, np.zeros_like(x)], -1) * self._unit
         angles = np.array(self._to_angles.transform(x, y)) * self._unit

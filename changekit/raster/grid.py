@@ -4,8 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import numpy as np
 from affine import Affine
 from rasterio.crs import CRS
+
+as_crs = CRS.from_user_input
 
 
 class Window(NamedTuple):
@@ -58,3 +61,9 @@ class Grid:
     @property
     def window(self) -> Window:
         return Window(0, 0, *self.shape)
+
+
+def apply_affine(transform: Affine, x: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Not a matrix product, whose rounding may differ between two copies of one point."""
+    a, b, c, d, e, f = transform[:6]
+    return a * x + b * y + c, d * x + e * y + f

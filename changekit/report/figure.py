@@ -8,10 +8,10 @@ import numpy as np
 
 from changekit.errors import OutputError
 from changekit.files import PathLike, atomic_output, check_outputs
-from changekit.raster.classes import open_classes
-from changekit.raster.naming import NODATA
-from changekit.raster.pair import Pair
-from changekit.raster.palette import UNCHANGED
+from changekit.raster.classes.layer import open_classes
+from changekit.raster.classes.naming import NODATA
+from changekit.raster.output.palette import PALE_GREY
+from changekit.raster.pairs.pair import Pair
 from changekit.report.overlay import filled
 from changekit.report.view import View, view_of, views
 
@@ -102,7 +102,7 @@ def _draw(ax: "Axes", view: View, picture: np.ndarray) -> None:
 
 def _draw_change(ax: "Axes", view: View) -> None:
     """Change in colour, over the later date in pale grey."""
-    ground = np.full((*view.classes.shape, 3), UNCHANGED, np.float32)
+    ground = np.full((*view.classes.shape, 3), PALE_GREY, np.float32)
     if view.dates:
         ground[:] = 110 + 0.55 * view.dates[1][..., :3].mean(-1, keepdims=True)
     overlay = filled(view)

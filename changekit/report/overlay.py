@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from changekit.raster.naming import NODATA
+from changekit.raster.classes.naming import NODATA
 from changekit.report.view import View
 
 #: Change that touches less than this share of a reduced picture is drawn at full strength,

@@ -8,10 +8,10 @@ import numpy as np
 
 from changekit.files import PathLike, atomic_output, check_outputs
 from changekit.raster.area import AreaTally
-from changekit.raster.classes import open_classes
-from changekit.raster.naming import NODATA
-from changekit.raster.pair import Pair
-from changekit.raster.palette import Colour
+from changekit.raster.classes.layer import open_classes
+from changekit.raster.classes.naming import NODATA
+from changekit.raster.output.palette import Colour
+from changekit.raster.pairs.pair import Pair
 from changekit.report.facts import Facts
 from changekit.report.overlay import outlined
 from changekit.report.stretch import describe_bands

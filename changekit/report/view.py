@@ -8,12 +8,12 @@ from scipy import ndimage
 
 from changekit import feedback
 from changekit.raster.area import pixel_size
-from changekit.raster.classes import ClassLayer
-from changekit.raster.companions import windows_beside
+from changekit.raster.classes.companions import windows_beside
+from changekit.raster.classes.layer import ClassLayer
+from changekit.raster.classes.naming import NODATA, complete_names, is_change_map
 from changekit.raster.grid import Window
-from changekit.raster.naming import NODATA, UNCHANGED, complete_names
-from changekit.raster.pair import Pair
-from changekit.raster.palette import Colour, class_colours
+from changekit.raster.output.palette import Colour, class_colours
+from changekit.raster.pairs.pair import Pair
 from changekit.report.stretch import shown_bands, stretch
 
 _DETAIL_SHAPE = (512, 768)
@@ -46,7 +46,9 @@ class View:
     @property
     def kinds(self) -> dict[int, str]:
         """The classes that are drawn: all but unchanged ground."""
-        return {code: name for code, name in self.names.items() if (code, name) != (0, UNCHANGED)}
+        return {
+            code: name for code, name in self.names.items() if code or not is_change_map(self.names)
+        }
 
     @property
     def aspect(self) -> float:
@@ -107,7 +109,7 @@ class _Cells:
 
     def __init__(self, layer: ClassLayer, pair: Pair | None, window: Window, step: int) -> None:
         self._layer, self._pair, self._window, self._step = layer, pair, window, step
-        self._first_kind = int(layer.names.get(0, UNCHANGED) == UNCHANGED)
+        self._first_kind = int(is_change_map(layer.names))
         images = (pair.before, pair.after) if pair else ()
         self._bands = [shown_bands(image.band_names) for image in images]
         shape = tuple(math.ceil(size / step) for size in window.shape)

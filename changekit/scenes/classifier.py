@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from changekit.errors import InputError
 from changekit.feedback import warn
 from changekit.kernels.samples import Samples
-from changekit.raster.pictures import Picture, open_picture
+from changekit.raster.images.pictures import Picture, open_picture
 from changekit.scenes.colour import ColourSpace
 from changekit.scenes.description import Describer
 from changekit.scenes.model import SceneModel

@@ -11,16 +11,16 @@ from sklearn.utils.validation import check_is_fitted
 
 from changekit.errors import InputError
 from changekit.feedback import warn
-from changekit.raster.arrays import as_dataarray
-from changekit.raster.bands import Choice
-from changekit.raster.graph import from_windows
+from changekit.raster.classes.naming import NODATA
 from changekit.raster.grid import Window
-from changekit.raster.pictures import MAX_VALUES, Picture, open_picture
-from changekit.raster.sampling import sample_tiles
+from changekit.raster.images.arrays import as_dataarray
+from changekit.raster.images.bands import Choice
+from changekit.raster.images.pictures import MAX_VALUES, Picture, open_picture
+from changekit.raster.images.sampling import sample_tiles
+from changekit.raster.streaming.graph import from_windows
 from changekit.scenes.classifier import EMDClassifier
 from changekit.scenes.model import SceneModel
 
-NODATA = 255
 SMALLEST_TILE = 4
 #: A tile with fewer valid pixels than this is left as nodata.
 FEWEST_PIXELS = SMALLEST_TILE**2

@@ -1,5 +1,6 @@
 """Rewrite a kernel as the flat sum of terms that the compiled decision function evaluates."""
 
+import math
 from dataclasses import dataclass, replace
 from itertools import product
 
@@ -74,11 +75,11 @@ def powers_of(terms: list[Gaussian | Power]) -> list[Power]:
 
 def _multiply(factors: list[list[Gaussian | Power]]) -> list[Gaussian | Power] | None:
     """A product of Gaussians is the Gaussian of their summed exponents."""
-    if np.prod([float(len(terms)) for terms in factors]) > MAX_TERMS:
+    if math.prod(map(len, factors)) > MAX_TERMS:
         return None
     if not all(isinstance(term, Gaussian) for terms in factors for term in terms):
         return None
     return [
-        Gaussian(np.prod([t.weight for t in terms]), np.sum([t.gammas for t in terms], axis=0))
+        Gaussian(math.prod(t.weight for t in terms), np.sum([t.gammas for t in terms], axis=0))
         for terms in product(*factors)
     ]

@@ -8,7 +8,7 @@ FOLDS = 5
 
 
 def assign_folds(classes: np.ndarray, patches: np.ndarray | None, seed: int) -> np.ndarray:
-    """Each sample's fold. A patch stays whole, and each class is spread as evenly as that allows."""
+    """Each sample's fold. A patch stays whole, and each class is spread as evenly as it can."""
     patches = np.arange(len(classes)) if patches is None else patches
     _, first, members, sizes = np.unique(
         patches, return_index=True, return_inverse=True, return_counts=True
@@ -38,5 +38,5 @@ def held_out_decisions(problem: Problem, folds: np.ndarray) -> np.ndarray:
             against_kept = problem.gram.take(kept, axis=1)
             solution = solve(Problem(against_kept[kept], classes, problem.penalties[kept]))
             rows = [pairs.index((present[i], present[j])) for i, j in class_pairs(len(present))]
-            decisions[np.ix_(rows, held)] = solution.decide(against_kept[held])
+            decisions[np.ix_(np.array(rows), held)] = solution.decide(against_kept[held])
     return decisions

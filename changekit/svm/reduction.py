@@ -1,4 +1,4 @@
-"""Fewer support vectors for nearly the same boundary, since a map's cost grows with their number."""
+"""Fewer support vectors for nearly the same boundary, as a map's cost grows with their number."""
 
 import numpy as np
 

@@ -33,7 +33,7 @@ class Trial:
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
+class Attempt:
     """All that a criterion may look at."""
 
     solution: Solution
@@ -42,9 +42,9 @@ class Evidence:
     rho: float
 
 
-def leave_one_out(evidence: Evidence) -> float:
+def leave_one_out(attempt: Attempt) -> float:
     """Joachims' ξα estimate: the share of samples with ρ·αᵢ·R² + ξᵢ ≥ 1 in any of their pairs."""
-    solution, problem = evidence.solution, evidence.solution.problem
+    solution, problem = attempt.solution, attempt.solution.problem
     radius_squared = problem.gram.diagonal().max() - problem.gram.min()
     owners = problem.classes[solution.support]
     suspect = np.zeros(len(owners), bool)
@@ -52,28 +52,28 @@ def leave_one_out(evidence: Evidence) -> float:
         side = (owners == second).astype(float) - (owners == first)
         slack = np.maximum(1 - side * solution.training_decisions[pair, solution.support], 0)
         alpha = np.abs(solution.coefficients[pair])
-        suspect |= (side != 0) & (evidence.rho * alpha * radius_squared + slack >= 1)
+        suspect |= (side != 0) & (attempt.rho * alpha * radius_squared + slack >= 1)
     return int(suspect.sum()) / len(problem.classes)
 
 
-def kcost(evidence: Evidence) -> float:
-    solution = evidence.solution
+def kcost(attempt: Attempt) -> float:
+    solution = attempt.solution
     return solution.errors * len(solution.support) / solution.margin
 
 
-def cross_validated_error(evidence: Evidence) -> float:
-    problem = evidence.solution.problem
-    votes = count_votes(held_out_decisions(problem, evidence.folds), problem.class_count)
+def cross_validated_error(attempt: Attempt) -> float:
+    problem = attempt.solution.problem
+    votes = count_votes(held_out_decisions(problem, attempt.folds), problem.class_count)
     return float(np.mean(votes.argmax(axis=0) != problem.classes))
 
 
-CRITERIA: dict[str, Callable[[Evidence], float]] = {
+CRITERIA: dict[str, Callable[[Attempt], float]] = {
     "loo": leave_one_out,
-    "misclassified": lambda evidence: evidence.solution.errors,
+    "misclassified": lambda attempt: attempt.solution.errors,
     "kcost": kcost,
-    "ktcost": lambda evidence: kcost(evidence) * evidence.seconds,
+    "ktcost": lambda attempt: kcost(attempt) * attempt.seconds,
     # ln(1 + milliseconds) stays positive, which a plain logarithm of seconds would not.
-    "ktcost-log": lambda evidence: kcost(evidence) * math.log1p(1000 * evidence.seconds),
+    "ktcost-log": lambda attempt: kcost(attempt) * math.log1p(1000 * attempt.seconds),
     "cv": cross_validated_error,
 }
 TIMED_CRITERIA = ("ktcost", "ktcost-log")
@@ -88,6 +88,6 @@ def run_trial(
     except SolverError:
         return Trial(group, kernel, len(folds), 0, math.inf, 0.0, math.inf, converged=False)
     seconds = time.thread_time() - start
-    cost = float(CRITERIA[criterion](Evidence(solution, seconds, folds, rho)))
+    cost = float(CRITERIA[criterion](Attempt(solution, seconds, folds, rho)))
     sizes = solution.errors, len(solution.support)
     return Trial(group, kernel, *sizes, solution.margin, seconds, cost, solution.converged)

@@ -3,7 +3,7 @@ import pytest
 
 from benchmarks import plain_recipe
 from changekit.demo import simulate
-from changekit.features import WindowFeatures
+from changekit.features.stack import WindowFeatures
 from changekit.svm.estimator import AdditiveKernelSVC
 
 

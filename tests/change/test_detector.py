@@ -6,7 +6,9 @@ from sklearn.metrics import cohen_kappa_score
 from sklearn.svm import SVC
 
 import changekit as ck
-from changekit.change.pixels import features_at, with_halo
+from changekit.change.pixels import features_at
+from changekit.features import register_feature
+from changekit.features.filters import with_halo
 from changekit.raster.grid import Window
 from changekit.svm.selection import CRITERIA
 from tests.pairs import make_case
@@ -180,3 +182,12 @@ def test_the_first_stage_of_a_large_scene_agrees_with_the_exact_map(kinds):
     assert (quick.attrs["exact"], exact.attrs["exact"]) == ("false", "true")
     assert (quick.values != exact.values).mean() < 1e-4
     np.testing.assert_array_equal(detector.predict(pair, chunk_size=333), quick)
+
+
+def test_the_paper_recipe_trains_on_a_feature_of_the_users_own():
+    register_feature("spread", lambda band: band.mean(abs(band.difference)), group="mine")
+    detector = ck.ChangeDetector("paper", features=["ratio_of_means", "spread"]).fit(*CASE.inputs)
+    assert {trial.group for trial in detector.selection_} == {"intensity", "mine"}
+    assert kappa(detector.predict(*CASE[:2]), CASE.truth) > 0.8
+    with pytest.raises(ck.InputError, match="paper"):
+        ck.ChangeDetector(features=["spread"]).fit(*CASE.inputs)

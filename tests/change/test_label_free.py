@@ -14,7 +14,7 @@ from changekit.change.label_free.log_ratio import LOOK_SIGMA, LogRatio
 from changekit.change.label_free.smoothing import CONTEXT_SHARE, CONTEXT_SIGMA, reach
 from changekit.change.label_free.statistics import bulk, midway_cut
 from changekit.errors import ChangekitWarning, InputError
-from changekit.raster.pair import open_pair
+from changekit.raster.pairs.pair import open_pair
 from tests.helpers import read_tif
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "ignore:.*is shifted")

@@ -16,8 +16,8 @@ from changekit.change import polygons as module
 from changekit.change.polygons import polygons
 from changekit.errors import ChangekitWarning
 from changekit.raster.area import AreaTally
-from changekit.raster.arrays import as_dataarray
 from changekit.raster.grid import Grid
+from changekit.raster.images.arrays import as_dataarray
 from tests.helpers import TRANSFORM, run, write_tif
 
 UTM = CRS.from_epsg(32633)

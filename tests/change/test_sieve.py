@@ -11,9 +11,10 @@ from scipy import ndimage
 
 from changekit.change.sieve import sieve
 from changekit.errors import InputError
-from changekit.raster.arrays import as_dataarray, grid_of
+from changekit.raster.coordinates import grid_of
 from changekit.raster.grid import Grid
-from changekit.raster.write import write_raster
+from changekit.raster.images.arrays import as_dataarray
+from changekit.raster.output.write import write_raster
 from tests.helpers import TRANSFORM
 
 EQUAL_AREA = CRS.from_epsg(3035)

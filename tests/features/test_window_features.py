@@ -13,12 +13,12 @@ from sklearn.metrics import mutual_info_score
 
 from changekit.errors import InputError
 from changekit.features import (
-    PAPER_FEATURES,
-    WindowFeatures,
     catalogue,
     register_feature,
     windows,
 )
+from changekit.features.catalogue import PAPER_FEATURES
+from changekit.features.stack import WindowFeatures
 
 LARGEST = np.finfo(np.float32).max
 

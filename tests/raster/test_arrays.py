@@ -9,10 +9,11 @@ from rasterio.control import GroundControlPoint
 from rasterio.rpc import RPC
 
 from changekit.errors import InputError
-from changekit.raster.arrays import as_dataarray, grid_of, open_raster
-from changekit.raster.image import open_image
-from changekit.raster.pair import open_pair
-from changekit.raster.write import write_raster
+from changekit.raster.coordinates import grid_of
+from changekit.raster.images.arrays import as_dataarray, open_raster
+from changekit.raster.images.opening import open_image
+from changekit.raster.output.write import write_raster
+from changekit.raster.pairs.pair import open_pair
 from tests.helpers import TRANSFORM, write_tif
 from tests.images import moved, terrain, whole
 

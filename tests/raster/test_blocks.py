@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from changekit.parallel import workers
-from changekit.raster.arrays import as_dataarray
-from changekit.raster.blocks import map_blocks
 from changekit.raster.grid import Grid
-from changekit.raster.pair import open_pair
+from changekit.raster.images.arrays import as_dataarray
+from changekit.raster.pairs.blocks import map_blocks
+from changekit.raster.pairs.pair import open_pair
 from tests.helpers import CRS, TRANSFORM, write_tif
 
 SHAPE = 45, 70

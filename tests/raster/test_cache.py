@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from changekit.raster import cache
 from changekit.raster.grid import Window
+from changekit.raster.streaming import cache
 
 VALUES = np.random.default_rng(0).integers(0, 2**16, (2, 1100, 1300), np.uint16)
 WHOLE = Window(0, 0, 1100, 1300)

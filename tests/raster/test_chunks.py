@@ -6,9 +6,9 @@ import pytest
 
 from changekit.errors import InputError
 from changekit.parallel import workers
-from changekit.raster import cache, chunks
-from changekit.raster.graph import from_windows, stream_blocks
 from changekit.raster.grid import Window
+from changekit.raster.streaming import cache, chunks
+from changekit.raster.streaming.graph import from_windows, stream_blocks
 
 HALO = 25
 

@@ -4,8 +4,8 @@ import pytest
 import rasterio
 
 from changekit.errors import ChangekitWarning, InputError
+from changekit.raster.classes.labels import read_labels
 from changekit.raster.grid import Grid
-from changekit.raster.labels import read_labels
 from tests.helpers import CRS, TRANSFORM
 
 pytestmark = pytest.mark.filterwarnings("error::changekit.errors.ChangekitWarning")

@@ -15,12 +15,12 @@ from rasterio.vrt import WarpedVRT
 from skimage.measure import label
 
 from changekit.errors import ChangekitWarning, InputError
-from changekit.raster import labels as labels_module
-from changekit.raster import runs
-from changekit.raster.arrays import as_dataarray
-from changekit.raster.classes import open_classes
+from changekit.raster.classes import labels as labels_module
+from changekit.raster.classes import runs
+from changekit.raster.classes.labels import read_labels
+from changekit.raster.classes.layer import open_classes
 from changekit.raster.grid import Grid, Window
-from changekit.raster.labels import read_labels
+from changekit.raster.images.arrays import as_dataarray
 from tests.helpers import CRS, TRANSFORM, write_tif
 
 GRID = Grid((30, 40), TRANSFORM, rasterio.CRS.from_string(CRS))
@@ -85,7 +85,8 @@ def test_every_form_of_raster_gives_the_same_labels(tmp_path, form):
 
 def test_a_raster_in_another_crs_lands_on_the_same_pixels(tmp_path):
     fine = FORMS["finer"](tmp_path / "fine.tif")
-    with rasterio.open(fine) as source, WarpedVRT(source, crs="EPSG:32632", nodata=255) as other:
+    missing = {"src_nodata": 255, "nodata": 255}
+    with rasterio.open(fine) as source, WarpedVRT(source, crs="EPSG:32632", **missing) as other:
         path = write_tif(tmp_path / "a.tif", other.read(), crs=other.crs, transform=other.transform)
     assert np.array_equal(painted(read_labels(path, GRID)), PICTURE)
 

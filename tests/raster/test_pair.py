@@ -12,9 +12,9 @@ from scipy import ndimage
 from changekit.errors import ChangekitWarning, InputError
 from changekit.feedback import collect_warnings
 from changekit.raster.grid import Window
-from changekit.raster.pair import open_pair
-from changekit.raster.sampling import sample_tiles
-from changekit.raster.shift import search_shift
+from changekit.raster.images.sampling import sample_tiles
+from changekit.raster.pairs.pair import open_pair
+from changekit.raster.pairs.shift import search_shift
 from tests.helpers import write_tif
 from tests.images import terrain, told
 

@@ -1,4 +1,4 @@
-from changekit.raster.palette import UNCHANGED, class_colours
+from changekit.raster.output.palette import PALE_GREY, class_colours
 
 
 def test_every_class_has_its_own_colour():
@@ -12,5 +12,5 @@ def test_a_colour_does_not_depend_on_the_other_classes():
 
 
 def test_only_unchanged_ground_is_grey():
-    assert class_colours({0: "unchanged"})[0] == UNCHANGED
-    assert UNCHANGED not in class_colours({0: "forest", 1: "river"}).values()
+    assert class_colours({0: "unchanged"})[0] == PALE_GREY
+    assert PALE_GREY not in class_colours({0: "forest", 1: "river"}).values()

@@ -5,8 +5,8 @@ import rasterio.shutil
 from numpy.testing import assert_allclose, assert_array_equal
 
 from changekit.errors import ChangekitWarning, InputError
-from changekit.raster.image import open_image
-from changekit.raster.pair import open_pair
+from changekit.raster.images.opening import open_image
+from changekit.raster.pairs.pair import open_pair
 from tests.helpers import write_tif
 from tests.images import moved, named, terrain, whole
 

@@ -12,7 +12,7 @@ from rasterio.enums import ColorInterp
 
 from changekit.errors import InputError
 from changekit.raster.grid import Window
-from changekit.raster.image import open_image
+from changekit.raster.images.opening import open_image
 from tests.helpers import write_tif
 from tests.images import terrain, whole
 

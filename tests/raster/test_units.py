@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from changekit.errors import ChangekitWarning
-from changekit.raster.pair import open_pair
+from changekit.raster.pairs.pair import open_pair
 from tests.helpers import write_tif
 from tests.images import terrain, told, whole
 

@@ -14,10 +14,10 @@ import shapely
 
 from changekit.errors import ChangekitWarning, InputError, OutputError
 from changekit.feedback import collect_warnings
+from changekit.raster.classes.labels import read_labels
 from changekit.raster.grid import Grid
-from changekit.raster.labels import read_labels
-from changekit.raster.points import write_points
-from changekit.raster.vector_output import write_features
+from changekit.raster.vectors.points import write_points
+from changekit.raster.vectors.vector_output import write_features
 from tests.helpers import CRS, TRANSFORM
 from tests.layers import fill_in
 

@@ -12,11 +12,11 @@ from rasterio.control import GroundControlPoint
 
 from changekit.errors import ChangekitWarning, InputError
 from changekit.raster.align import same_grid
-from changekit.raster.arrays import as_dataarray
 from changekit.raster.grid import Grid, Window
-from changekit.raster.image import open_image
-from changekit.raster.pair import open_pair
-from changekit.raster.warp import onto
+from changekit.raster.images.arrays import as_dataarray
+from changekit.raster.images.opening import open_image
+from changekit.raster.images.warp import onto
+from changekit.raster.pairs.pair import open_pair
 from tests.helpers import CRS, TRANSFORM, write_tif
 from tests.images import moved, terrain, told
 

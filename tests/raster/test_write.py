@@ -14,10 +14,10 @@ from rasterio.rpc import RPC
 
 from changekit import feedback
 from changekit.errors import InputError, OutputError
-from changekit.raster.arrays import as_dataarray
 from changekit.raster.grid import Grid
-from changekit.raster.palette import class_colours
-from changekit.raster.write import write_raster, write_rasters
+from changekit.raster.images.arrays import as_dataarray
+from changekit.raster.output.palette import class_colours
+from changekit.raster.output.write import write_raster, write_rasters
 from tests.helpers import CRS, TRANSFORM, read_tif
 
 GRID = Grid((600, 700), TRANSFORM, rasterio.CRS.from_string(CRS))

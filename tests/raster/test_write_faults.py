@@ -12,12 +12,12 @@ import pytest
 
 from changekit.errors import InputError, OutputError
 from changekit.parallel import workers
-from changekit.raster import cache
-from changekit.raster.arrays import as_dataarray
-from changekit.raster.blocks import map_blocks
 from changekit.raster.grid import Grid
-from changekit.raster.pair import open_pair
-from changekit.raster.write import write_raster, write_rasters
+from changekit.raster.images.arrays import as_dataarray
+from changekit.raster.output.write import write_raster, write_rasters
+from changekit.raster.pairs.blocks import map_blocks
+from changekit.raster.pairs.pair import open_pair
+from changekit.raster.streaming import cache
 from tests.helpers import CRS, TRANSFORM, read_tif, write_tif
 
 resource = pytest.importorskip("resource", reason="needs POSIX signals and limits")
@@ -46,7 +46,9 @@ def lazy(values=NOISE):
 def in_a_process(function, *arguments):
     """The exit code. A server that has done the imports starts each process quickly."""
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["changekit.raster.write", "changekit.raster.blocks"])
+    context.set_forkserver_preload(
+        ["changekit.raster.output.write", "changekit.raster.pairs.blocks"]
+    )
     process = context.Process(target=function, args=arguments)
     process.start()
     process.join(300)

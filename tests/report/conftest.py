@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from changekit.raster.area import AreaTally
-from changekit.raster.pair import open_pair
+from changekit.raster.pairs.pair import open_pair
 from changekit.report import Facts
 from tests.helpers import write_tif
 

@@ -5,8 +5,8 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from changekit.errors import OutputError
-from changekit.raster.class_map import lazy_class_map
-from changekit.raster.palette import class_colours
+from changekit.raster.classes.class_map import lazy_class_map
+from changekit.raster.output.palette import class_colours
 from changekit.report import plot, write_quicklook
 
 

@@ -4,7 +4,7 @@ from affine import Affine
 from skimage.measure import block_reduce
 
 from changekit.errors import InputError
-from changekit.raster.classes import open_classes
+from changekit.raster.classes.layer import open_classes
 from changekit.raster.grid import Window
 from changekit.report import view as module
 from changekit.report.overlay import filled, outlined

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from changekit.change.label_free.smoothing import blur, reach
+from changekit.features.filters import with_halo
 
 PIXELS = 40_000
 Tile = tuple[np.ndarray, np.ndarray]
@@ -25,11 +26,9 @@ class Sample:
 
     def evaluate(self, function: Callable[..., np.ndarray], halo: int) -> np.ndarray:
         """The values, float64 (..., pixel), of a function of two blocks that include ``halo``."""
-        margins = (0, 0), (halo, halo), (halo, halo)
         parts = []
         for tile, (rows, columns) in zip(self._tiles, self._drawn, strict=True):
-            blocks = (np.pad(date, margins, constant_values=np.nan) for date in tile)
-            parts.append(function(*blocks)[..., rows, columns])
+            parts.append(function(*with_halo(tile, halo))[..., rows, columns])
         return np.concatenate(parts, axis=-1, dtype=np.float64)
 
     def blurred(self, sigma: float, bands: slice | np.ndarray = slice(None)) -> np.ndarray:

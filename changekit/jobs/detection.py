@@ -1,0 +1,190 @@
+"""The whole job in one call: from two images to the files an analyst hands in."""
+
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Unpack
+
+import numpy as np
+import xarray as xr
+
+from changekit.change.calibration import check_threshold
+from changekit.change.detector import ChangeDetector, check_label_options
+from changekit.change.mapping import map_change
+from changekit.change.sieve import mapping_unit, sieve
+from changekit.errors import OutputError
+from changekit.feedback import collect_warnings, tell, warn
+from changekit.files import PathLike, atomic_output, check_outputs, scratch_folder
+from changekit.jobs.arguments import open_detector
+from changekit.jobs.facts import gather_facts, given
+from changekit.raster.area import AreaTally
+from changekit.raster.classes.naming import NODATA
+from changekit.raster.dataset import files_behind
+from changekit.raster.grid import Grid, Window
+from changekit.raster.output.geotiff import check_geotiff_name
+from changekit.raster.output.write import write_rasters
+from changekit.raster.pairs.pair import Reading, open_pair
+from changekit.report import write_quicklook, write_report
+from changekit.report.figure import check_quicklook
+
+#: With a smaller share of the map unchanged, a model from elsewhere is in doubt.
+_FEW_UNCHANGED = 0.1
+
+
+@dataclass(frozen=True)
+class Detection:
+    """What ``detect`` found.
+
+    Attributes:
+        detector: The fitted detector.
+        pixels: The pixels of each class of the map, by name, unchanged first.
+        hectares: Their true ground area, or None if the images have no CRS.
+    """
+
+    detector: ChangeDetector
+    pixels: dict[str, int]
+    hectares: dict[str, float] | None
+
+
+def detect(
+    before: Any,
+    after: Any,
+    output: PathLike,
+    *,
+    labels: Any = None,
+    model: ChangeDetector | PathLike | None = None,
+    label_field: str | None = None,
+    unchanged: str | int | None = None,
+    score: PathLike | None = None,
+    threshold: float | None = None,
+    min_area: float | None = None,
+    min_pixels: int | None = None,
+    report: PathLike | None = None,
+    quicklook: PathLike | None = None,
+    exact: bool = False,
+    chunk_size: int | None = None,
+    overwrite: bool = False,
+    **reading: Unpack[Reading],
+) -> Detection:
+    """Write the map of change between two images, as ``changekit detect`` does.
+
+    Args:
+        before: The earlier image. The map is on its grid.
+        after: The later image.
+        output: The GeoTIFF to write.
+        labels: Labels to train on. With neither labels nor a fitted model, the map is label-free.
+        model: A model file or a fitted detector to apply, or an unfitted one to fit a copy of.
+        label_field: The field of the labels that holds the class.
+        unchanged: The class of the labels that means no change.
+        score: A GeoTIFF to write the evidence for change to, from 0 to 1.
+        threshold: The score from which a pixel counts as changed.
+        min_area: The smallest patch of change to keep, in hectares.
+        min_pixels: The same, in pixels.
+        report: An HTML page to write.
+        quicklook: A PNG picture to write.
+        exact: Give every pixel of a large scene to the SVM, with no quick first stage.
+        chunk_size: The side of the blocks. It never changes the result.
+        overwrite: Replace outputs that exist.
+    """
+    outputs, inputs = [output, score, report, quicklook], [before, after, labels, model]
+    check_outputs(outputs, overwrite=overwrite, inputs=[*inputs, files_behind(labels)])
+    _check_names(output, score, report, quicklook)
+    check_threshold(threshold)
+    check_label_options(labels, label_field, unchanged)
+    detector = open_detector(model, labels)
+    with collect_warnings() as warnings:
+        pair = open_pair(before, after, **reading)
+        check_outputs(outputs, overwrite=overwrite, inputs=pair.files)
+        unit = given(min_pixels=min_pixels, min_area=min_area)
+        if unit:
+            mapping_unit(pair.grid, min_pixels=min_pixels, min_area=min_area)
+        if not (applied := hasattr(detector, "model_")):
+            detector.fit(pair, labels=labels, label_field=label_field, unchanged=unchanged)
+        fitted = detector.model_
+        change, scores = map_change(
+            fitted,
+            pair,
+            threshold=threshold,
+            with_score=score is not None,
+            exact=exact,
+            chunk_size=chunk_size,
+        )
+        if score is not None:
+            tell(f"The map is change where the score is {change.attrs['threshold']} or more.")
+        extras = {} if scores is None else {score: scores}
+        areas = _write(change, output, extras, unit, pair.grid, overwrite)
+        if applied:
+            _doubt_if_all_changed(areas)
+
+    if quicklook is not None:
+        write_quicklook(quicklook, output, pair, overwrite=overwrite)
+    if report is not None:
+        sources = {"labels": labels, "model": None if isinstance(model, ChangeDetector) else model}
+        settings = {
+            **(detector.get_params() if fitted.training else {}),
+            **unit,
+            **reading,
+            "label_field": label_field,
+            "unchanged": unchanged,
+            **{tag: change.attrs[tag] for tag in ("threshold", "exact")},
+        }
+        facts = gather_facts(fitted, pair, areas, sources, settings, warnings)
+        write_report(report, output, pair, facts, overwrite=overwrite)
+    names, hectares = fitted.class_names.items(), areas.hectares
+    pixels = {name: areas.pixels.get(code, 0) for code, name in names}
+    if hectares is None:
+        return Detection(detector, pixels, None)
+    return Detection(detector, pixels, {name: hectares.get(code, 0.0) for code, name in names})
+
+
+def _check_names(
+    output: PathLike, score: PathLike | None, report: PathLike | None, quicklook: PathLike | None
+) -> None:
+    """Refuse, before the map is made, names that promise another format."""
+    for raster in filter(None, (output, score)):
+        check_geotiff_name(raster)
+    if report is not None and Path(report).suffix.lower() not in (".html", ".htm"):
+        raise OutputError(f"{report} would hold a web page. End its name in .html.")
+    if quicklook is not None:
+        check_quicklook(quicklook)
+
+
+def _write(
+    change: xr.DataArray,
+    output: PathLike,
+    extras: Mapping[Any, xr.DataArray],
+    unit: Mapping[str, Any],
+    grid: Grid,
+    overwrite: bool,
+) -> AreaTally:
+    """Write the map with its extras in one pass, and add up its areas on the way."""
+    areas = AreaTally(grid)
+
+    def watch(path: PathLike, window: Window, block: np.ndarray) -> None:
+        if path == output:
+            areas.add(window, block)
+
+    if not unit:
+        write_rasters({output: change, **extras}, overwrite=overwrite, watch=watch)
+        return areas
+    # The sieve reads its map twice, so the classifier's goes to a file first.
+    with ExitStack() as stack:
+        rough = stack.enter_context(scratch_folder(Path(output))) / "unsieved.tif"
+        held_back = {  # until the map is whole, or a failure would leave them beside an old one
+            stack.enter_context(atomic_output(path, overwrite=overwrite)): array
+            for path, array in extras.items()
+        }
+        write_rasters({rough: change, **held_back})
+        sieved = sieve(rough, **unit).assign_attrs({k: str(v) for k, v in unit.items()})
+        write_rasters({output: sieved}, overwrite=overwrite, watch=watch)
+    return areas
+
+
+def _doubt_if_all_changed(areas: AreaTally) -> None:
+    mapped = sum(count for code, count in areas.pixels.items() if code != NODATA)
+    if areas.pixels.get(0, 0) < _FEW_UNCHANGED * mapped:
+        warn(
+            "The model finds change nearly everywhere. Check that both dates have the scale, "
+            "offset and band order of those it was trained on, or train on this pair."
+        )

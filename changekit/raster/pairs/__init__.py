@@ -1,0 +1,1 @@
+"""Two dates on one grid, checked, masked and read block by block."""

@@ -1,0 +1,1 @@
+"""Points and polygons, read and written."""

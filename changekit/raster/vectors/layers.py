@@ -1,0 +1,79 @@
+"""A table of features, and which of its fields holds the class."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from changekit.errors import InputError
+from changekit.feedback import listed
+
+#: The fields of every layer that ``suggest`` and ``sample`` write.
+CLASS_FIELD, POINT_FIELD = "class", "point"
+#: Beside a numbered class, its name.
+NAME_FIELD = "class_name"
+#: In place of a CRS: coordinates are columns and rows.
+PIXELS = "pixels"
+
+_CLASS_NAMES = {"label", "change", "changed", "classname", "classid", "category", "type", "code"}
+_NEVER_CLASSES = {"id", "fid", "objectid", "ogcfid", "name", "note", "notes", "comment"}
+
+
+@dataclass(frozen=True)
+class Layer:
+    """Shapely geometries (None where missing), with a value of each field for each."""
+
+    name: str
+    geometries: np.ndarray
+    crs: str | None
+    fields: dict[str, np.ndarray]
+    #: How the user finds a feature: by its id, or by its line in a text file.
+    numbers: np.ndarray
+    noun: str = "feature"
+
+    def column(self, field: str) -> np.ndarray | None:
+        """A field's values, however its name is capitalised or spaced."""
+        spellings = [v for name, v in self.fields.items() if field_key(name) == field_key(field)]
+        # GeoJSON has no schema, so each feature may spell the field in its own way.
+        for other in spellings[1:]:
+            empty = [value in (None, "") or value != value for value in spellings[0].tolist()]
+            spellings[0] = np.where(empty, other.astype(object), spellings[0])
+        return spellings[0] if spellings else None
+
+    def describe(self, which: np.ndarray) -> str:
+        """Name the features at these positions."""
+        numbers = self.numbers[np.unique(which)]
+        return f"{self.noun}{'s' * (len(numbers) > 1)} {listed(numbers, 30)}"
+
+
+def field_key(name: str) -> str:
+    return re.sub(r"[\W_]+", "", name.casefold())
+
+
+def class_fields(fields: Iterable[str], wanted: str | None) -> list[str]:
+    """The fields that are named like a class field. The choice is clear if there is just one."""
+    by_key = {field_key(name): name for name in fields}
+    if wanted is not None and field_key(wanted) in by_key:
+        return [by_key[field_key(wanted)]]
+    if CLASS_FIELD in by_key:
+        return [by_key[CLASS_FIELD]]
+    return [name for key, name in by_key.items() if key in _CLASS_NAMES and wanted is None]
+
+
+def choose_field(layer: Layer, wanted: str | None) -> str:
+    """The wanted field, or else "class", so that one option can serve several files."""
+    found = class_fields(layer.fields, wanted)
+    if not found and wanted is None:
+        found = [name for name in layer.fields if field_key(name) not in _NEVER_CLASSES]
+    if len(found) != 1:
+        raise no_field(layer, wanted)
+    return found[0]
+
+
+def no_field(layer: Layer, wanted: str | None) -> InputError:
+    if not layer.fields:
+        return InputError(f"{layer.name} has no field for the class. Add one named 'class'.")
+    cause = f"has no field {wanted!r}" if wanted else "does not make clear which field is the class"
+    fields = listed(map(repr, layer.fields))
+    return InputError(f"{layer.name} {cause}. Give --label-field one of {fields}.")

@@ -1,0 +1,79 @@
+"""What users wrote and stored against a release keeps working. Add to these records; never edit."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+from zipfile import ZipFile
+
+import numpy as np
+import pytest
+
+import changekit as ck
+from changekit.storage import PARTS
+from tests.helpers import run
+from tests.surface import RECORD, surface
+
+MODELS = Path(__file__).with_name("models")
+
+
+def test_no_public_name_argument_or_flag_is_lost():
+    assert set(json.loads(RECORD.read_text())) - surface() == set()
+
+
+def test_nothing_becomes_public_by_accident():
+    assert surface() - set(json.loads(RECORD.read_text())) == set()
+
+
+@pytest.mark.parametrize("path", sorted(MODELS.glob("*.ckm")), ids=lambda path: path.stem)
+def test_a_stored_model_gives_its_recorded_results(path):
+    model, record = ck.load_model(path), np.load(path.with_suffix(".npz"))
+    if isinstance(model, ck.EMDClassifier):
+        np.testing.assert_array_equal(model.predict(list(record["images"])), record["classes"])
+    else:
+        dates = record["before"], record["after"]
+        np.testing.assert_allclose(model.predict_score(*dates), record["score"], atol=1e-3)
+        assert (model.predict(*dates).values != record["change"]).mean() < 1e-3
+    assert run("inspect", path).exit_code == 0
+
+
+def test_each_stored_part_is_in_some_committed_model():
+    text = "".join(ZipFile(path).read("model.json").decode() for path in MODELS.glob("*.ckm"))
+    assert {name for name in PARTS if f'"type": "{name}"' not in text} <= {"euclidean"}
+
+
+def test_json_keys(tmp_path):
+    change, described = tmp_path / "map.tif", MODELS / "default.ckm"
+    ck.write_raster(
+        ck.load_model(described).predict(
+            *map(np.load(MODELS / "default.npz").get, ("before", "after"))
+        ),
+        change,
+    )
+    assessed = json.loads(run("assess", change, change, "--json").stdout)
+    assert assessed.keys() >= {
+        *("accuracy", "precision", "recall", "f1", "iou", "kappa"),
+        *("confusion", "classes", "per_class", "pixels"),
+    }
+    inspected = json.loads(run("inspect", described, "--json").stdout)
+    assert inspected.keys() >= {
+        *("kind", "method", "classes", "bands", "threshold", "recipe", "criterion", "window"),
+        *("labelled_pixels", "cross_validation", "support_vectors", "columns"),
+        *("kernel", "weights", "selection"),
+    }
+    assert inspected["selection"][0].keys() >= {
+        *("group", "kernel", "errors", "support_vectors", "margin", "seconds", "cost"),
+        *("converged", "chosen"),
+    }
+
+
+def test_importing_registers_the_accessor_and_little_else():
+    code = (
+        "import sys, changekit, xarray; assert hasattr(xarray.DataArray, 'changekit');"
+        "assert not {'numba', 'sklearn', 'rasterio'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_version():
+    assert run("--version").stdout.split()[-1] == ck.__version__

@@ -116,7 +116,7 @@ def _pack_gaussians(
     part_gammas, part_of = np.unique(gammas[:, used], axis=1, return_inverse=True)
     columns = used[np.argsort(part_of.ravel(), kind="stable")]
     term_of, parts = np.nonzero(part_gammas)
-    centre = vectors[:, columns].mean(axis=0)
+    centre = vectors[:, columns].mean(axis=0).astype(dtype)
     centred, part_ends = vectors[:, columns] - centre, np.cumsum(np.bincount(part_of.ravel()))
     return _Gaussians(
         columns,
@@ -171,16 +171,11 @@ def _add_gaussians(features: np.ndarray, plan: _Gaussians, decisions: np.ndarray
         for vector in range(len(vectors)):
             row = 0
             for part in range(len(part_ends)):
-                # Two sums take turns, so that one need not wait for its last step.
-                distance, other = load(squares, part * WIDTH), zeros(block) + norms[vector, part]
+                distance = load(squares, part * WIDTH) + norms[vector, part]
                 while row < part_ends[part]:
                     factor = vectors[vector, np.uintp(row)]
-                    distance, other = (
-                        other,
-                        multiply_add(load(block, row * WIDTH), factor, distance),
-                    )
+                    distance = multiply_add(load(block, row * WIDTH), factor, distance)
                     row += 1
-                distance = distance + other
                 store(distances, part * WIDTH, distance)
             value, entry = zeros(block), 0
             for term in range(len(term_ends)):

@@ -12,6 +12,7 @@ import tempfile
 import time
 import warnings
 from functools import partial
+from itertools import permutations
 from pathlib import Path
 
 import click
@@ -130,17 +131,19 @@ def decision(pairs):
     print_table("RBF decision, ns for each sample and support vector", header, rows)
 
 
-def unseen_half(source):
-    """A mosaic repeats itself, which flatters the first stage. Here it is fitted to the top half
-    of the real pair and tried on the bottom half."""
+def unseen_half(source, labels):
+    """A mosaic repeats itself, which flatters the first stage. Here it is fitted to one half of the
+    real pair and tried on the other. The worse of the two ways round counts."""
     before, after = read(source / "before.tif"), read(source / "after.tif")
-    rule = ck.ChangeDetector().fit(before, after, source / "labels_random_0.tif").model_.rule
-    half = before.shape[1] // 2
-    screen = Screen.fit(ck.open_pair(before[:, :half], after[:, :half]), rule, 0.0)
+    rule = ck.ChangeDetector().fit(before, after, source / labels).model_.rule
     stack = rule.features(*with_halo((before.astype("f4"), after.astype("f4")), rule.halo))
-    columns = stack[:, half:].reshape(len(stack), -1)
-    verdicts = screen(columns)
-    return np.mean((verdicts != UNSURE) & (verdicts != (rule.evidence(columns) >= 0)))
+    middle, shares = before.shape[1] // 2, []
+    for seen, unseen in permutations([slice(middle), slice(middle, None)]):
+        screen = Screen.fit(ck.open_pair(before[:, seen], after[:, seen]), rule, 0.0)
+        columns = stack[:, unseen].reshape(len(stack), -1)
+        verdicts = screen(columns)
+        shares.append(np.mean((verdicts != UNSURE) & (verdicts != (rule.evidence(columns) >= 0))))
+    return max(shares)
 
 
 def first_stage(pairs):
@@ -150,10 +153,10 @@ def first_stage(pairs):
             pair = ck.open_pair(folder / "before.tif", folder / "after.tif")
             detector = ck.ChangeDetector().fit(pair, labels=folder / "labels.tif")
             quick, exact = (detector.predict(pair, exact=exact).values for exact in (False, True))
-        rows.append([source.name, 10_000 * np.mean(quick != exact), 10_000 * unseen_half(source)])
-    print_table(
-        "The first stage: pixels in 10,000 that differ", ["pair", "4,096²", "unseen half"], rows
-    )
+        halves = [unseen_half(source, f"labels_{name}.tif") for name in ("random_0", "patches_1")]
+        rows.append([source.name, *(10_000 * np.array([np.mean(quick != exact), *halves]))])
+    header = "pair", "4,096²", "unseen half", "unseen half, 60 clicks"
+    print_table("The first stage: pixels in 10,000 that differ", header, rows)
 
 
 def writer(pairs):

@@ -3,11 +3,13 @@
 It is a quadratic in each feature, fitted to the SVM's own answers on the sample of the scene being
 mapped. A sample misses much of a large scene, so imagined pixels round it and round the support
 vectors count too. The screen settles a pixel only where all those show it to be right, and never
-one that is stranger than almost all of the sample.
+one that is stranger than almost all of the sample. It errs least on ordinary unchanged ground, so
+the pixels are sorted into rings by their distance from that, and each ring has its own bounds.
 """
 
-import math
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
@@ -34,41 +36,21 @@ SAME, CHANGED, UNSURE = 0, 1, 2
 
 _RUN = 32 * WIDTH
 _FIT_PIXELS, _IMAGINED_PIXELS = 20_000, 30_000
-_FAMILIAR = 0.999  # the share of the sample that is near enough to its centre to be settled
-_SAFETY = 0.1  # the band left to the SVM is widened on each side by this share of its width
+_RINGS = 0.5, 0.7, 0.8, 0.9, 0.95, 0.99, 0.999  # the share of the sample within each
+_SAFETY = 0.15  # each band left to the SVM is widened on both sides by this share of the widest
+_FEWEST_UNCHANGED = 100  # to say what unchanged ground is like
+_LEAST_SPREAD = 0.05
 
 
 @dataclass(frozen=True, eq=False)
-class Screen:
-    """Σ (linear·z + square·z²) of z = gain·x + offset, the rows of ``terms``, and its bounds."""
+class _Quadratic:
+    """Σ (linear·z + square·z²), and the radius Σ (stretch·z + shift)², of z = gain·x + offset."""
 
+    #: A row for each column x: gain, offset, linear, square, stretch and shift.
     terms: np.ndarray
     limit: float
-    low: float = -math.inf
-    high: float = math.inf
-    radius: float = 0.0
 
-    @classmethod
-    def fit(cls, pair: Pair, classifier: PixelClassifier, cut: float) -> "Screen":
-        scaling = classifier.scaling
-        seen = scene_features(pair, classifier.features, _FIT_PIXELS, 0)
-        vectors = classifier.machine.vectors * scaling.spread + scaling.centre
-        imagined = _imagine(seen, vectors.astype(np.float32))
-        rows = np.concatenate([seen, imagined])
-        evidence = classifier.evidence(rows.T) - cut
-        # Those near the boundary decide its shape, so only a few of the others are needed.
-        kept = (np.abs(evidence) < 1) | (np.arange(len(rows)) % 8 == 0)
-        z = scaling(rows[kept]).T
-        beta = fit_logistic(np.vstack([z, z * z]), evidence[kept] >= 0, np.ones(kept.sum()), 1, 8)
-        terms = [1 / scaling.spread, -scaling.centre / scaling.spread, *np.split(beta[1:], 2)]
-        screen = cls(np.ascontiguousarray(np.transpose(terms), np.float32), scaling.limit)
-        return screen._bounded(pair, classifier, cut, imagined.T, -beta[0])
-
-    def __call__(self, columns: np.ndarray) -> np.ndarray:
-        """The verdict on each pixel of the features, (column, pixel)."""
-        return _sort(*self._measure(columns), self.low, self.high, self.radius)
-
-    def _measure(self, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def __call__(self, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if len(columns) != len(self.terms):
             raise ValueError(f"expected {len(self.terms)} columns, got {len(columns)}")
         count = columns.shape[1]
@@ -77,26 +59,66 @@ class Screen:
         values, radii = _measure(np.ascontiguousarray(columns, np.float32), self.terms, self.limit)
         return values[:count], radii[:count]
 
-    def _bounded(
-        self,
-        pair: Pair,
-        classifier: PixelClassifier,
-        cut: float,
-        imagined: np.ndarray,
-        middle: float,
-    ) -> "Screen":
-        measured = [(*self._measure(imagined), classifier.evidence(imagined) >= cut)]
-        for tile in pair.sample():
-            for _, *dates in tiles_of(*with_halo(tile, classifier.halo), classifier.halo):
-                columns = classifier.features(*dates).reshape(len(self.terms), -1)
-                columns = columns.compress(~np.isnan(columns[0]), axis=1)
-                measured.append((*self._measure(columns), classifier.evidence(columns) >= cut))
+
+@dataclass(frozen=True, eq=False)
+class Screen:
+    quadratic: _Quadratic
+    #: A row for each ring: its outer radius, and the lowest and highest values left to the SVM.
+    rings: np.ndarray
+
+    @classmethod
+    def fit(cls, pair: Pair, classifier: PixelClassifier, cut: float) -> "Screen":
+        scaling = classifier.scaling
+        seen = scene_features(pair, classifier.features, _FIT_PIXELS, 0)
+        vectors = classifier.machine.vectors * scaling.spread + scaling.centre
+        imagined = _imagine(seen, vectors.astype(np.float32))
+        quadratic, middle = _fit_quadratic(classifier, cut, seen, imagined)
+        measured = [
+            (*quadratic(columns), classifier.evidence(columns) >= cut)
+            for columns in chain([imagined.T], _sampled_columns(pair, classifier))
+        ]
         values, radii, changed = map(np.concatenate, zip(*measured, strict=True))
-        radius = float(np.quantile(radii[imagined.shape[1] :], _FAMILIAR))
-        low = float(values[changed & (radii <= radius)].min(initial=middle))
-        high = float(values[~changed & (radii <= radius)].max(initial=middle))
-        low, high = low - _SAFETY * (high - low), high + _SAFETY * (high - low)
-        return replace(self, low=low, high=high, radius=radius)
+        edges = np.quantile(radii[len(imagined) :], _RINGS)
+        lows = np.array([values[changed & (radii <= edge)].min(initial=middle) for edge in edges])
+        highs = np.array([values[~changed & (radii <= edge)].max(initial=middle) for edge in edges])
+        safety = _SAFETY * (highs[-1] - lows[-1])
+        return cls(quadratic, np.stack([edges, lows - safety, highs + safety], 1, dtype=np.float32))
+
+    def __call__(self, columns: np.ndarray) -> np.ndarray:
+        """The verdict on each pixel of the features, (column, pixel)."""
+        return _sort(*self.quadratic(columns), self.rings)
+
+
+def _fit_quadratic(
+    classifier: PixelClassifier, cut: float, seen: np.ndarray, imagined: np.ndarray
+) -> tuple[_Quadratic, float]:
+    """The quadratic that best follows the SVM, and its value on the boundary."""
+    scaling, rows = classifier.scaling, np.concatenate([seen, imagined])
+    evidence = classifier.evidence(rows.T) - cut
+    # Those near the boundary decide its shape, so only a few of the others are needed.
+    kept = (np.abs(evidence) < 1) | (np.arange(len(rows)) % 8 == 0)
+    z = scaling(rows[kept]).T
+    beta = fit_logistic(np.vstack([z, z * z]), evidence[kept] >= 0, np.ones(kept.sum()), 1, 8)
+    unchanged = seen[evidence[: len(seen)] < 0]
+    usual = scaling(unchanged if len(unchanged) >= _FEWEST_UNCHANGED else seen)
+    stretch = 1 / (usual.std(axis=0) + _LEAST_SPREAD)
+    terms = [
+        1 / scaling.spread,
+        -scaling.centre / scaling.spread,
+        *np.split(beta[1:], 2),
+        stretch,
+        -stretch * usual.mean(axis=0),
+    ]
+    return _Quadratic(np.stack(terms, 1, dtype=np.float32), scaling.limit), -beta[0]
+
+
+def _sampled_columns(pair: Pair, classifier: PixelClassifier) -> Iterator[np.ndarray]:
+    """The features, (column, pixel), of all the valid pixels of the sample, a tile at a time."""
+    for tile in pair.sample():
+        for _, *dates in tiles_of(*with_halo(tile, classifier.halo), classifier.halo):
+            stack = classifier.features(*dates)
+            columns = stack.reshape(len(stack), -1)
+            yield columns.compress(~np.isnan(columns[0]), axis=1)
 
 
 def _imagine(seen: np.ndarray, vectors: np.ndarray) -> np.ndarray:
@@ -110,34 +132,34 @@ def _imagine(seen: np.ndarray, vectors: np.ndarray) -> np.ndarray:
 
 @compiled
 def _measure(columns: np.ndarray, terms: np.ndarray, limit: float) -> np.ndarray:
-    """The quadratic, and the squared distance from the centre."""
+    """The quadratic and the radius."""
     count = columns.shape[1]
     out = aligned(2, count, columns)
     out[:] = 0
     # One column at a time over a run of pixels: reading them all at once defeats the prefetcher.
     for start in range(0, count, _RUN):
         for row in range(len(terms)):
-            gain, offset, linear, square = (
-                terms[row, 0],
-                terms[row, 1],
-                terms[row, 2],
-                terms[row, 3],
-            )
+            gain, offset, linear = terms[row, 0], terms[row, 1], terms[row, 2]
+            square, stretch, shift = terms[row, 3], terms[row, 4], terms[row, 5]
             for at in range(start, min(start + _RUN, count), WIDTH):
                 z = multiply_add(load(columns, row * count + at), gain, offset)
                 z = at_least(at_most(z, limit), -limit)
                 store(out, at, multiply_add(multiply_add(z, square, linear), z, load(out, at)))
-                store(out, count + at, multiply_add(z, z, load(out, count + at)))
+                away = multiply_add(z, stretch, shift)
+                store(out, count + at, multiply_add(away, away, load(out, count + at)))
     return out
 
 
 @compiled
-def _sort(
-    values: np.ndarray, radii: np.ndarray, low: float, high: float, radius: float
-) -> np.ndarray:
+def _sort(values: np.ndarray, radii: np.ndarray, rings: np.ndarray) -> np.ndarray:
     verdicts = np.empty(len(values), np.uint8)
     for at in range(len(values)):
-        verdict = SAME if values[at] < low else CHANGED if values[at] > high else UNSURE
-        verdict = verdict if radii[at] <= radius else UNSURE
-        verdicts[at] = NODATA if np.isnan(radii[at]) else verdict
+        verdicts[at] = NODATA if np.isnan(radii[at]) else UNSURE
+    # Bounds only widen outwards, so whatever a ring settles is settled for all within it.
+    for ring in range(len(rings)):
+        edge, low, high = rings[ring, 0], rings[ring, 1], rings[ring, 2]
+        for at in range(len(values)):
+            inside, verdict = radii[at] <= edge, verdicts[at]
+            verdict = np.uint8(SAME) if inside & (values[at] < low) else verdict
+            verdicts[at] = np.uint8(CHANGED) if inside & (values[at] > high) else verdict
     return verdicts

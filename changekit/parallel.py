@@ -3,11 +3,11 @@
 import os
 import threading
 import uuid
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import dask.config
 import dask.system
@@ -15,9 +15,13 @@ import dask.threaded
 from threadpoolctl import threadpool_limits
 
 from changekit.errors import ChangekitError, InputError
+from changekit.feedback import progress
 
 if TYPE_CHECKING:
     from distributed import Client
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 #: Takes a position in a list of results, and the values that make up that result.
 Consume = Callable[[int, Sequence[Any]], None]
@@ -45,6 +49,28 @@ def workers(n: int | None = None, *, scheduler: str | None = None) -> Iterator[N
 def worker_count() -> int:
     """How many threads may work at once."""
     return dask.config.get("num_workers", None) or dask.system.CPU_COUNT
+
+
+def in_threads(job: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """Like `map`, on the cores that the user allows."""
+    # Off the main thread, this is one of dask's tasks, and the other cores have theirs.
+    if threading.current_thread() is not threading.main_thread():
+        yield from map(job, items)
+        return
+    with ThreadPoolExecutor(worker_count()) as pool:
+        yield from pool.map(job, items)
+
+
+def map_threads(job: Callable[[Item], Result], items: Sequence[Item], title: str) -> list[Result]:
+    """The result of ``job`` for each item, in order, behind a progress bar."""
+    if len(items) < 2:
+        return [job(item) for item in items]
+    results = []
+    with progress(title, len(items)) as advance:
+        for result in in_threads(job, items):
+            results.append(result)
+            advance(1)
+    return results
 
 
 def stream(graph: Mapping, results: Sequence[Sequence[Hashable]], consume: Consume) -> None:

@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from changekit import parallel
 from changekit.change.sieve import sieve
 from changekit.errors import InputError
-from changekit.parallel import stream, worker_count, workers
+from changekit.parallel import in_threads, stream, worker_count, workers
 from changekit.raster.images.arrays import as_dataarray
 from changekit.raster.output.write import write_raster, write_rasters
 from changekit.raster.pairs.blocks import map_blocks
@@ -40,6 +40,27 @@ def test_workers_bounds_every_kind_of_thread_inside_the_block(monkeypatch):
         assert os.environ["GDAL_NUM_THREADS"] == "1"
     assert len(threads) == 3
     assert (worker_count(), os.environ["GDAL_NUM_THREADS"]) == (everything, "ALL_CPUS")
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_jobs_run_together_on_the_threads_allowed_and_keep_their_order(count):
+    together = threading.Barrier(count, timeout=60)
+
+    def job(item):
+        together.wait()
+        return item, threading.get_ident()
+
+    with workers(count):
+        items, threads = zip(*in_threads(job, range(12)), strict=True)
+    assert items == tuple(range(12))
+    assert len(set(threads)) == count
+
+
+def test_a_job_starts_no_threads_of_its_own():
+    def job(_):
+        return set(in_threads(lambda _: threading.get_ident(), range(4))) - {threading.get_ident()}
+
+    assert list(in_threads(job, range(2))) == [set(), set()]
 
 
 def test_results_are_consumed_as_they_are_made():

@@ -7,6 +7,7 @@ import numpy as np
 from changekit.change.classifier import FeatureSet
 from changekit.features.filters import with_halo
 from changekit.feedback import progress
+from changekit.parallel import in_threads
 from changekit.raster.grid import Window
 from changekit.raster.pairs.pair import Pair
 
@@ -31,26 +32,34 @@ def features_at(
     """(pixel, column), exactly as a map would compute them. NaN where the pair has no data."""
     table = np.empty((len(rows), len(features.names)), np.float32)
     cells = rows // _CELL * pair.grid.shape[1] + columns // _CELL
+
+    def describe(cell: int) -> int:
+        members = np.flatnonzero(cells == cell)
+        ys, xs = rows[members], columns[members]
+        box = Window(int(ys.min()), int(xs.min()), int(ys.max()) + 1, int(xs.max()) + 1)
+        dates = pair.read(box.grow(features.halo))
+        table[members] = pick(features, *dates, ys - box.top, xs - box.left)
+        return len(members)
+
     with progress("Reading pixels", len(rows)) as advance:
-        for cell in np.unique(cells):
-            members = np.flatnonzero(cells == cell)
-            ys, xs = rows[members], columns[members]
-            box = Window(int(ys.min()), int(xs.min()), int(ys.max()) + 1, int(xs.max()) + 1)
-            dates = pair.read(box.grow(features.halo))
-            table[members] = pick(features, *dates, ys - box.top, xs - box.left)
-            advance(len(members))
+        for done in pair.each(describe, np.unique(cells)):
+            advance(done)
     return table
 
 
 def scene_features(pair: Pair, features: FeatureSet, count: int, seed: int) -> np.ndarray:
     """(pixel, column) of about ``count`` valid pixels, drawn from the pair's sample."""
     tiles = pair.sample()
-    rng, parts = np.random.default_rng(seed), []
+    rng, draws = np.random.default_rng(seed), []
     for tile in tiles:
         ys, xs = np.nonzero(~np.isnan(tile[0][0]))
         picked = rng.choice(len(ys), min(count // len(tiles), len(ys)), replace=False)
-        parts.append(pick(features, *with_halo(tile, features.halo), ys[picked], xs[picked]))
-    return np.concatenate(parts)
+        draws.append((ys[picked], xs[picked]))
+
+    def describe(at: int) -> np.ndarray:
+        return pick(features, *with_halo(tiles[at], features.halo), *draws[at])
+
+    return np.concatenate(list(in_threads(describe, range(len(tiles)))))
 
 
 def pick(

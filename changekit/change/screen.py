@@ -18,6 +18,7 @@ from changekit.change.logistic import fit_logistic
 from changekit.change.pixels import scene_features, tiles_of
 from changekit.features.filters import with_halo
 from changekit.jit import compiled
+from changekit.parallel import in_threads
 from changekit.raster.classes.naming import NODATA
 from changekit.raster.pairs.pair import Pair
 from changekit.simd import (
@@ -73,10 +74,14 @@ class Screen:
         vectors = classifier.machine.vectors * scaling.spread + scaling.centre
         imagined = _imagine(seen, vectors.astype(np.float32))
         quadratic, middle = _fit_quadratic(classifier, cut, seen, imagined)
-        measured = [
-            (*quadratic(columns), classifier.evidence(columns) >= cut)
-            for columns in chain([imagined.T], _sampled_columns(pair, classifier))
-        ]
+
+        def measure(columns: np.ndarray) -> tuple[np.ndarray, ...]:
+            return *quadratic(columns), classifier.evidence(columns) >= cut
+
+        def measure_tile(tile: tuple[np.ndarray, np.ndarray]) -> list[tuple[np.ndarray, ...]]:
+            return [measure(columns) for columns in _valid_columns(tile, classifier)]
+
+        measured = chain([measure(imagined.T)], *in_threads(measure_tile, pair.sample()))
         values, radii, changed = map(np.concatenate, zip(*measured, strict=True))
         edges = np.quantile(radii[len(imagined) :], _RINGS)
         lows = np.array([values[changed & (radii <= edge)].min(initial=middle) for edge in edges])
@@ -112,13 +117,14 @@ def _fit_quadratic(
     return _Quadratic(np.stack(terms, 1, dtype=np.float32), scaling.limit), -beta[0]
 
 
-def _sampled_columns(pair: Pair, classifier: PixelClassifier) -> Iterator[np.ndarray]:
-    """The features, (column, pixel), of all the valid pixels of the sample, a tile at a time."""
-    for tile in pair.sample():
-        for _, *dates in tiles_of(*with_halo(tile, classifier.halo), classifier.halo):
-            stack = classifier.features(*dates)
-            columns = stack.reshape(len(stack), -1)
-            yield columns.compress(~np.isnan(columns[0]), axis=1)
+def _valid_columns(
+    tile: tuple[np.ndarray, np.ndarray], classifier: PixelClassifier
+) -> Iterator[np.ndarray]:
+    """The features, (column, pixel), of all the valid pixels of a tile, a part at a time."""
+    for _, *dates in tiles_of(*with_halo(tile, classifier.halo), classifier.halo):
+        stack = classifier.features(*dates)
+        columns = stack.reshape(len(stack), -1)
+        yield columns.compress(~np.isnan(columns[0]), axis=1)
 
 
 def _imagine(seen: np.ndarray, vectors: np.ndarray) -> np.ndarray:

@@ -12,13 +12,13 @@ from sklearn.utils.validation import check_is_fitted
 from changekit.errors import InputError
 from changekit.feedback import warn
 from changekit.kernels.samples import Samples
+from changekit.parallel import map_threads
 from changekit.raster.images.pictures import Picture, open_picture
 from changekit.scenes.colour import ColourSpace
 from changekit.scenes.description import Describer
 from changekit.scenes.model import SceneModel
 from changekit.scenes.recipes import COSTS, RECIPES, USUAL_LENGTH, Learner, Recipe
 from changekit.scenes.signatures import LONGEST, SHORTEST, Clustering
-from changekit.scenes.threads import map_threads
 from changekit.svm.builder import MAX_SAMPLES, Settings
 from changekit.svm.selection import Trial
 

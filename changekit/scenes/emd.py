@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from changekit.errors import InputError, SolverError
 from changekit.kernels.samples import Distance
-from changekit.scenes.threads import map_threads
+from changekit.parallel import map_threads
 from changekit.scenes.transport import solve_rows
 
 MAX_CLUSTERS = 1000

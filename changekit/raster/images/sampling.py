@@ -22,14 +22,23 @@ Item = TypeVar("Item")
 
 
 def sample_tiles(
-    read: Callable[[Window], Tile], area: Window, bands: int, tiles: int = TILES, size: int = SIZE
+    read: Callable[[Window], Tile],
+    area: Window,
+    bands: int,
+    tiles: int = TILES,
+    size: int = SIZE,
+    each: Callable[..., Iterator] = map,
 ) -> list[Tile]:
     """Up to ``tiles`` reads that hold data, spread over ``area``. Empty only if it has no data."""
     tiles = max(min(tiles, tiles * FULL_SAMPLE_BANDS // bands), 1)
 
     def with_data(windows: Iterable[Window], most: int = tiles) -> dict[Window, Tile]:
-        reads = ((window, read(window)) for window in windows)
-        return dict(islice((item for item in reads if not np.isnan(item[1][0][0]).all()), most))
+        found: dict[Window, Tile] = {}
+        untried = iter(windows)
+        while batch := list(islice(untried, most - len(found))):
+            reads = zip(batch, each(read, batch), strict=True)
+            found |= {window: tile for window, tile in reads if not np.isnan(tile[0][0]).all()}
+        return found
 
     if math.prod(area.shape) <= tiles * size**2:
         return list(with_data([area]).values())

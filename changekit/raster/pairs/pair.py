@@ -1,7 +1,7 @@
 """Two dates on one grid, with one set of gaps."""
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypedDict, Unpack
 
@@ -10,6 +10,7 @@ import xarray as xr
 
 from changekit.errors import InputError
 from changekit.feedback import tell, warn
+from changekit.parallel import Item, Result, in_threads
 from changekit.raster.align import footprint, is_located
 from changekit.raster.coordinates import spatial_coords
 from changekit.raster.grid import Grid, Window
@@ -78,13 +79,20 @@ class Pair:
         share_gaps(before, after)
         return before, after
 
+    def each(self, job: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        """`map` for jobs that read: in threads, unless dask arrays bring threads of their own."""
+        direct = self.before.lazy is None and self.after.lazy is None
+        return in_threads(job, items) if direct else map(job, items)
+
     def sample(self, tiles: int = TILES, size: int = SIZE) -> list[tuple[np.ndarray, np.ndarray]]:
         """Reads spread over the valid scene, or a small scene whole. Do not write to them."""
         if (tiles, size) not in self._samples:
             small = math.prod(self.grid.shape) <= tiles * size**2
             area = self.grid.window if small else self.overlap
             bands = max(self.before.count, self.after.count)
-            self._samples[tiles, size] = sample_tiles(self.read, area, bands, tiles, size)
+            self._samples[tiles, size] = sample_tiles(
+                self.read, area, bands, tiles, size, self.each
+            )
         return self._samples[tiles, size]
 
     def choosing(self, numbers: tuple[str, ...]) -> "Pair":

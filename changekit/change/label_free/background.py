@@ -10,9 +10,7 @@ from changekit.change.label_free.statistics import by_weight, rms
 from changekit.features.splitting import otsu
 
 FIT_PIXELS, INVARIANT_PIXELS = 3_000, 1_000
-TWO_MODES = 0.77  # of the variance between the halves; a flat distribution has 0.75
 FAR_APART = 0.65  # as a log ratio: the halves differ about twofold
-LEAST_GAP = 0.03  # likewise
 DARK = 0.5  # of the mean level
 DECISIVE = 3.0  # odds; a stated direction is worth as much
 SIGNS = {None: 0, "darker": -1, "brighter": 1}
@@ -55,8 +53,7 @@ def find_background(
     """Normalise the dates on ground that kept its pattern, and see which ground that explains."""
     dates, drawn, sign = sample.wide, by_weight(weights, len(weights)), SIGNS[direction]
     invariance = sample.persistence**2 + 0.02  # where no pattern lasts, all ground is equal
-    highest = sample.winsorised[:, sample.bands].max(axis=2)
-    identity = identity_for(dates[0][:, drawn[::4]], highest, signed)
+    identity = identity_for(dates[0][:, drawn[::4]], signed)
 
     def normalise_on(ground: np.ndarray) -> Normalisation:
         return fit_normalisation(identity, dates[..., by_weight(ground, INVARIANT_PIXELS)])
@@ -95,6 +92,4 @@ def _one_of_two_populations(residuals: np.ndarray, drawn: np.ndarray) -> np.ndar
     values = along[drawn]
     cut, explained = otsu(values)
     gap = values[values > cut].mean() - values[values <= cut].mean() if explained else 0.0
-    # Halves that all but coincide are rounding, or one kind of ground beside another.
-    bimodal = explained > TWO_MODES and gap > LEAST_GAP
-    return along > cut if bimodal or gap > FAR_APART else None
+    return along > cut if gap > FAR_APART else None

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from changekit.change.label_free.background import Background
-from changekit.change.label_free.match import Match, match_for, require_floats, saturated
+from changekit.change.label_free.match import Match, match_for, require_floats
 from changekit.change.label_free.relation import fit_relation
 from changekit.change.label_free.sample import Sample
 from changekit.change.label_free.smoothing import CONTEXT_SIGMA, blur_in_context
@@ -63,9 +63,7 @@ def fit_change_vector(
     contrasts = contrast(
         sample.winsorised[..., background.varied(np.arange(len(background.weights)))]
     )
-    unclipped = unchanged[~saturated(sample)[unchanged]]
-    fitted = unclipped if len(unclipped) > len(unchanged) / 4 else unchanged
-    before, after = sample.winsorised[..., fitted]
+    before, after = sample.winsorised[..., unchanged]
     relation = fit_relation(before, after, contrasts)
     tolerated = max(SHIFT, shift)
     measure = ChangeVector(

@@ -59,10 +59,7 @@ def fit_label_free(pair: Pair, seed: int = 0, direction: str | None = None) -> L
         model = LabelFreeModel(*fit_log_ratio(sample, background, diagnosis.speckled, shift))
     else:
         large_ratio = None if diagnosis.signed else fit_large_ratio(sample, background)
-        if large_ratio and not background.normalisation.fits_closely:  # there is no usual scatter
-            model = LabelFreeModel(large_ratio, 1.0)
-        else:
-            model = LabelFreeModel(*fit_change_vector(sample, background, shift), large_ratio)
+        model = LabelFreeModel(*fit_change_vector(sample, background, shift), large_ratio)
     if direction:
         level = np.maximum(np.abs(sample.winsorised[0]).mean(axis=1), 1e-12).astype(np.float32)
         model = replace(model, direction=Direction(direction == "brighter", level))

@@ -17,12 +17,7 @@ SIGMAS = (0.7, 1.5, 3.0)
 DARK_SHARE = 0.15  # of the mean level: far below it, ratios are mostly sensor noise
 LEAST_RATIO = 0.3  # as a natural logarithm: 2.6 dB of amplitude
 SPECKLE_REACH = 6  # deviations; what lies further out than that is ground, not speckle
-FALSE_SHARE = 0.3  # of the pixels above the cut that heavy-tailed noise may explain
-#: Real ground has heavier tails than a normal distribution. Logistic tails of this slope are
-#: close to Student's with ten degrees of freedom.
-TAIL_SLOPE = 1.65
-SURE = 4.9  # deviations, which normal noise exceeds once in a million pixels
-WORTH_BLURRING = 1.3  # more smoothing costs detail, so it has to find this many times the change
+NOISE_REACH = 3.5  # deviations of unchanged ground, whose tails are heavier than normal
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,8 +109,7 @@ def fit_log_ratio(
         for trial in zip(measures, ratios, speckles, strict=True)
     ]
     most = max(fits, key=lambda fit: fit.found)
-    good = (fit for fit in fits if fit.clear and fit.found * WORTH_BLURRING >= most.found)
-    chosen = next(good, most)
+    chosen = next((fit for fit in fits if fit.clear), most)
     return chosen.measure, chosen.cut
 
 
@@ -153,19 +147,8 @@ def _fit_cut(
     centre, deviation = np.transpose([robust_mode(band[unchanged]) for band in ratios])
     ratios = ratios - centre[:, None]
     strength, noise = rms(ratios[:, counted]), float(rms(deviation))
-    floor = least
-    if noise > 0:
-        floor = max(least, noise * _noise_limit(strength / noise))
-        # Widespread change widens the mode too, but unlike speckle it survives smoothing.
-        floor = min(floor, max(least, LEAST_RATIO, SPECKLE_REACH * speckle))
+    # Widespread change widens the mode too, but unlike speckle it survives smoothing.
+    floor = max(least, min(NOISE_REACH * noise, max(LEAST_RATIO, SPECKLE_REACH * speckle)))
     cut = midway_cut(strength, float(floor))
     centred = replace(measure, centre=centre.astype(np.float32))
     return _Fit(centred, cut, cut > floor, strength[strength > cut].sum())
-
-
-def _noise_limit(deviations: np.ndarray) -> float:
-    """The lowest level above which noise explains few of the pixels (a false discovery rate)."""
-    levels = np.linspace(0, SURE, 200)
-    observed = 1 - np.searchsorted(np.sort(deviations), levels) / len(deviations)
-    expected = 2 / (1 + np.exp(TAIL_SLOPE * levels))
-    return float(levels[expected <= FALSE_SHARE * observed].min(initial=SURE))

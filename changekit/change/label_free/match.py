@@ -34,12 +34,6 @@ def match_for(sample: Sample, gain: np.ndarray, offset: np.ndarray) -> Match:
     return Match(*(values.astype(np.float32) for values in (gain, offset, ceiling)))
 
 
-def saturated(sample: Sample) -> np.ndarray:
-    """The pixels at which some band of 8-bit data is cut off."""
-    values = np.vstack([sample.before, sample.after])
-    return (values[values.max(axis=1) == EIGHT_BIT_TOP] == EIGHT_BIT_TOP).any(axis=0)
-
-
 def ratio_gain(before: np.ndarray, after: np.ndarray) -> np.ndarray:
     """The commonest ratio in each band of (band, pixel) values."""
     gains = np.ones(len(before))

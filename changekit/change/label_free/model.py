@@ -15,6 +15,7 @@ from changekit.errors import InputError
 from changekit.features.filters import trim
 from changekit.imagery.pair import Pair
 
+#: Only stored models have a large ratio as their measure.
 Measure = LogRatio | ChangeVector | LargeRatio
 STEEPNESS = 6.0  # no difference at all gets an evidence of 0.002, and twice the cut 0.998
 

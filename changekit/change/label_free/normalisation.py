@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from changekit.change.label_free.match import EIGHT_BIT_TOP, ratio_gain
+from changekit.change.label_free.match import ratio_gain
 from changekit.change.label_free.relation import fit_relation
 from changekit.change.label_free.statistics import contrast, rms
 
@@ -34,8 +34,6 @@ class Normalisation:
     gain: np.ndarray
     offset: np.ndarray
     level: np.ndarray
-    #: Where each date saturates, or infinity.
-    tops: np.ndarray
     #: For signed values, which have no ratio: the difference that counts as a log ratio of 1.
     unit: np.ndarray | None
     #: The median log ratio that the best fit leaves on pseudo-invariant pixels.
@@ -47,16 +45,14 @@ class Normalisation:
         after = self.gain * after + self.offset
         if self.unit is not None:
             return (after - before) / self.unit
-        ceiling = np.maximum(np.minimum(self.tops[0], self.gain * self.tops[1] + self.offset), 0)
-        return log_ratio(np.clip(before, 0, ceiling), np.clip(after, 0, ceiling), self.level)
+        return log_ratio(np.maximum(before, 0), np.maximum(after, 0), self.level)
 
 
-def identity_for(before: np.ndarray, highest: np.ndarray, signed: bool) -> Normalisation:
-    """A gain of 1 and no offset. ``highest`` is (date, band)."""
+def identity_for(before: np.ndarray, signed: bool) -> Normalisation:
+    """A gain of 1 and no offset."""
     level = np.maximum(np.abs(before).mean(axis=1, keepdims=True), 1e-12)
-    tops = np.where(highest == EIGHT_BIT_TOP, EIGHT_BIT_TOP, np.inf)[..., None]
     unit = 4 * contrast(before)[:, None] if signed else None
-    return Normalisation(np.ones_like(level), np.zeros_like(level), level, tops, unit)
+    return Normalisation(np.ones_like(level), np.zeros_like(level), level, unit)
 
 
 def fit_normalisation(identity: Normalisation, invariant: np.ndarray) -> Normalisation:

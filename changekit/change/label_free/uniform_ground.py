@@ -13,11 +13,10 @@ REFERENCE_PIXELS = 48
 
 def pixel_weights(dates: np.ndarray) -> np.ndarray:
     """The weight of each pixel of (date, band, pixel) values: 1, unless much ground is uniform."""
-    before, after = map(_neighbour_distance, dates)
-    # Ground that was uniform at either date counts as such, or a clearing outweighs its forest.
-    uniform = np.minimum(before, after) < 1.5 * UNIFORM
+    distance = np.maximum(*map(_neighbour_distance, dates))
+    uniform = distance < 1.5 * UNIFORM
     share = uniform.mean()
-    if np.mean(np.maximum(before, after) < UNIFORM) < DOMINANT or share > 1 - FEW:
+    if np.mean(distance < UNIFORM) < DOMINANT or share > 1 - FEW:
         return np.ones(len(uniform))
     return np.where(uniform, KEPT_WEIGHT / share, (1 - KEPT_WEIGHT) / (1 - share))
 

@@ -57,7 +57,8 @@ def _is_the_command() -> bool:
     return PurePath(program).stem == "changekit"
 
 
-if not _is_the_command():  # which has no use for the accessor, and starts sooner without xarray
+_IS_THE_COMMAND = _is_the_command()
+if not _IS_THE_COMMAND:  # which has no use for the accessor, and starts sooner without xarray
     importlib.import_module("changekit.accessor")
 
 _HOMES = {

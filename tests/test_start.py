@@ -45,6 +45,12 @@ def test_a_job_on_plain_files_loads_no_heavy_library(tmp_path, labelled):
     assert not (heavy | {"matplotlib", "torch"}) & loaded
 
 
+def test_polygons_are_written_without_pandas(tmp_path):
+    words = "polygons", make_case().write(tmp_path)[2], "-o", tmp_path / "patches.gpkg"
+    done = python("-X", "importtime", "-m", "changekit", *words)
+    assert done.stdout.startswith("Wrote ") and "pandas.core" not in done.stderr
+
+
 @pytest.mark.parametrize("order", ["changekit, xarray", "xarray, changekit"])
 def test_the_accessor_is_there_whichever_is_imported_first(order):
     assert python("-c", f"import {order}; xarray.DataArray([[1]]).changekit.detect").returncode == 0

@@ -12,48 +12,20 @@ from changekit.change.calibration import Calibration
 from changekit.change.details import Classes, Details
 from changekit.change.events.indices import Indices
 from changekit.change.model import ChangeModel, Model
-from changekit.engine.chunks import windows_of
-from changekit.engine.graph import from_windows, stream_windows
 from changekit.features.filters import trim
 from changekit.features.groups import tiles_of
 from changekit.imagery.blocks import BlockJob, BlockModel
 from changekit.imagery.pair import Pair, share_gaps
 from changekit.io.geotiff import Header
-from changekit.maps.sieve import Sieve, Survey, Unit
+from changekit.maps.sieve import Coding, Unit, sieve_lazily
 from changekit.support.grid import Window
 from changekit.support.legend import NODATA
 from changekit.version import __version__
 
 if TYPE_CHECKING:
-    import dask.array as da
     import xarray as xr
 
     from changekit.imagery.cube import Cube
-
-
-class Coding:
-    """What the (layer, y, x) of a map mean to the sieve and the tally. This is for a class map."""
-
-    #: How many codes there are. In every coding 0 is unchanged, and `NODATA` is not mapped.
-    size = 256
-
-    def codes(self, layers: np.ndarray) -> np.ndarray:
-        """What each pixel is counted under."""
-        return layers[0]
-
-    def classes(self, layers: np.ndarray) -> np.ndarray:
-        """The uint8 class map whose patches are sieved."""
-        return layers[0]
-
-    def with_classes(self, layers: np.ndarray, classes: np.ndarray) -> np.ndarray:
-        """The layers, once the sieve has left these classes."""
-        return classes[None]
-
-    def survey(self, unit: Unit, window: Window, layers: np.ndarray) -> Survey:
-        return unit.survey(window, self.classes(layers))
-
-    def sieved(self, sieve: Sieve, window: Window, layers: np.ndarray) -> np.ndarray:
-        return self.with_classes(layers, sieve(window, self.classes(layers)))
 
 
 class Graded(Coding):
@@ -89,7 +61,7 @@ class Map:
         for raster, header in self.rasters.items():
             data = layers[self.positions(raster)].astype(header.dtype)
             if unit and raster == "output":
-                data = self._sieved(data, unit)
+                data = sieve_lazily(data, unit, self.coding)
             describe = partial(
                 as_dataarray,
                 grid=header.grid,
@@ -108,13 +80,6 @@ class Map:
             return coords
         parts = area.window.within(area.scene.window)
         return {dim: axis[part] for (dim, axis), part in zip(coords.items(), parts, strict=True)}
-
-    def _sieved(self, data: "da.Array", unit: Unit) -> "da.Array":
-        chunks, surveys = data.chunks[1:], dict[Window, Survey]()
-        survey, windows = partial(self.coding.survey, unit), list(windows_of(chunks).values())
-        stream_windows(survey, windows, surveys.__setitem__, "Measuring patches", arrays=[data])
-        sieved = partial(self.coding.sieved, Sieve(unit, surveys))
-        return from_windows(sieved, chunks, data.dtype, layers=len(data), arrays=[data])
 
 
 class ChangeMap(Map):

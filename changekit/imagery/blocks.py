@@ -22,6 +22,10 @@ from changekit.support.grid import Grid, Window
 if TYPE_CHECKING:
     import dask.array as da
 
+#: Sees a part of the map while its dates are in hand. It gets the part, its layers, the dates as
+#: they were read, and the row and column in those of the part's corner.
+Glance = Callable[[Window, np.ndarray, list[np.ndarray], tuple[int, int]], Any]
+
 
 class BlockModel(ABC):
     """What makes named layers of a block. It reaches each worker of a cluster once."""
@@ -91,14 +95,18 @@ class BlockJob:
 
     def stream(
         self,
-        reduce: Callable[[Window, np.ndarray], Any],
+        reduce: Callable[..., Any],
         consume: Callable[[Window, Any], None],
         title: str,
+        glance: Glance | None = None,
     ) -> None:
-        """Reduce each window's layers on a worker, and consume the results here, one at a time."""
+        """Reduce each window's layers on a worker, and consume the results here, one at a time.
+
+        ``reduce`` also gets what ``glance`` made of each part that it was shown, if any.
+        """
         if self._is_lazy:
             return stream_windows(reduce, self.windows, consume, title, arrays=[self.to_dask()])
-        job = partial(_reduced, reduce, self._task, self.images)
+        job = partial(_reduced, reduce, glance, self._task, self.images)
         with keeping(self._cached_bytes):
             stream_windows(job, self.windows, consume, title)
 
@@ -182,7 +190,7 @@ class _Task:
     def needs(self, window: Window) -> Window:
         return self._in_scene(window).snap(self.model.alignment).grow(self.model.halo)
 
-    def __call__(self, window: Window, *images: Image) -> np.ndarray:
+    def __call__(self, window: Window, *images: Image, glance: Glance | None = None) -> np.ndarray:
         model = self.model
         layers: np.ndarray = np.empty((len(model.layers), *window.shape), model.dtype)
         for part in window.tiles(*self.block):
@@ -192,10 +200,14 @@ class _Task:
                 aligned = place.snap(model.alignment)
                 on_map = aligned.shift(part.top - place.top, part.left - place.left)
                 with nullcontext() if self.cached else uncached():
-                    found = model.map_block(self._dates(aligned, images), on_map)
+                    dates = list(self._dates(aligned, images)) if glance else []
+                    found = model.map_block(iter(dates or self._dates(aligned, images)), on_map)
                 out[...] = found[:, *place.within(aligned)]
             if not inside.all():
                 out[:, ~inside] = np.reshape(model.nodata, (-1, 1))
+            if glance and inside.any():
+                read = aligned.grow(model.halo)
+                glance(part, out, dates, (place.top - read.top, place.left - read.left))
         return layers
 
     def _in_scene(self, window: Window) -> Window:
@@ -209,8 +221,12 @@ class _Task:
                 yield image.read(window.grow(self.model.halo))
 
 
-def _reduced(reduce: Callable, task: _Task, images: Sequence[Image], window: Window) -> Any:
-    return reduce(window, task(window, *images))
+def _reduced(
+    reduce: Callable, glance: Glance | None, task: _Task, images: Sequence[Image], window: Window
+) -> Any:
+    seen: list[Any] = []
+    layers = task(window, *images, glance=glance and (lambda *part: seen.append(glance(*part))))
+    return reduce(window, layers, *seen)
 
 
 def is_as_stored(image: Image) -> bool:

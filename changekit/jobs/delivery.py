@@ -105,7 +105,7 @@ def run(
         home = delivery.destination or output
         tags = {**tags, **provenance(images, found.model, delivery.settings, warnings, home)}
         recorded = len(warnings)
-        sketch = report.sketch(images)
+        sketch = report.sketch(images, found.job)
         with open_outputs(_headers(found, delivery, tags), overwrite=overwrite) as files:
             tally = write_map(found, files, unit, sketch, Path(output))
             if doubt:

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from changekit.errors import InputError, OutputError
 from changekit.feedback import collect_warnings, warn
+from changekit.imagery.blocks import BlockJob
+from changekit.imagery.pair import Pair
 from changekit.io.pairs import Reading, open_pair
 from changekit.jobs.arguments import given
 from changekit.jobs.facts import as_text, parse_dates, without_folders
@@ -23,7 +25,6 @@ from changekit.support.paths import PathLike, is_gdal_name
 
 if TYPE_CHECKING:
     from changekit.imagery.cube import Cube
-    from changekit.imagery.pair import Pair
     from changekit.reports.sketch import Sketch
 
 
@@ -113,13 +114,13 @@ class ReportOptions:
 
         return replace(self, zones=open_zones(self.zones, grid, self.zone_field))
 
-    def sketch(self, images: "Cube") -> "Sketch | None":
-        """What the report can gather while the map is made."""
-        if self.path is None:
+    def sketch(self, images: "Cube", job: BlockJob) -> "Sketch | None":
+        """What the report of a pair can gather while this job makes the map."""
+        if self.path is None or not isinstance(images, Pair):
             return None
         from changekit.reports.sketch import Sketch
 
-        return Sketch.of(images)
+        return Sketch.of(images, job)
 
     def write(
         self,

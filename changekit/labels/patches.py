@@ -46,7 +46,7 @@ def join_borders(borders: Sequence[Border], *, corners: bool = False) -> list[np
     offsets = np.cumsum([0, *(len(border.patches) for border in borders)])
     parts = np.concatenate([b.positions + at for b, at in zip(borders, offsets, strict=False)])
     runs = Runs.joined([border.runs for border in borders])
-    order = np.lexsort((runs.starts, runs.rows))
+    order = np.argsort(runs.places(), kind="stable")
     links = parts[order][_touching(runs.take(order), corners)]
     return np.split(_components(offsets[-1], *links), offsets[1:-1])
 

@@ -14,6 +14,8 @@ from changekit.support.legend import NODATA
 #: Gives the uint8 classes of a window that lies inside the grid, in an array of its own.
 Read = Callable[[Window], np.ndarray]
 
+#: No row or column has a longer number.
+PLACE_BITS = 24
 _STRIP_ROWS = 512
 _MOST_STRIP_PIXELS = 2**24
 
@@ -32,6 +34,10 @@ class Runs(NamedTuple):
 
     def take(self, which: np.ndarray) -> "Runs":
         return Runs(*(column[which] for column in self))
+
+    def places(self) -> np.ndarray:
+        """A number for each run that sorts them by row and then by column."""
+        return self.rows << PLACE_BITS | self.starts
 
     def counts(self) -> np.ndarray:
         """The pixels of each code."""

@@ -14,7 +14,7 @@ from changekit.support.grid import Window
 from changekit.support.grid.align import same_grid, whole_pixel_offset
 
 #: With no image to cache, blocks are large: there is little work on each pixel.
-_BLOCK_ALONE = 256, 2048
+_BLOCK_ALONE = 512, 2048
 
 
 def tags_of(change: Any) -> dict[str, str]:

@@ -5,6 +5,8 @@ between two rows, the ends of a patch's sides pair off from left to right: each 
 stretch of outline. Following the pairs gives the rings.
 """
 
+from itertools import pairwise
+
 import numpy as np
 import shapely
 
@@ -12,11 +14,13 @@ from changekit.compiled.jit import in_place
 from changekit.labels.runs import Runs
 from changekit.support.grid import Grid, apply_affine
 
+_WKB_LITTLE_ENDIAN, _WKB_POLYGON = b"\1", 3
 
-def trace(runs: Runs, patches: np.ndarray) -> np.ndarray:
-    """One polygon for each patch, from runs in order of patch, row and column.
 
-    The pixels of a patch must join through their sides.
+def trace(runs: Runs, patches: np.ndarray, grid: Grid | None = None) -> np.ndarray:
+    """The WKB of one polygon for each patch, on a grid or else in columns and rows.
+
+    The runs are in order of patch, row and column. The pixels of a patch join through their sides.
     """
     rows, starts, stops = runs[:3]
     # A run may have been cut in two, as by the side of a block.
@@ -31,10 +35,22 @@ def trace(runs: Runs, patches: np.ndarray) -> np.ndarray:
     corners = np.empty((3 * len(rows), 2))
     ring_ends, shells = np.zeros((2, len(rows) // 2 + 1), np.int64)
     rings, polygons = _follow(rows, columns, patches, following, corners, ring_ends, shells)
-    offsets = ring_ends[: rings + 1], shells[: polygons + 1]
-    return shapely.from_ragged_array(
-        shapely.GeometryType.POLYGON, corners[: ring_ends[rings]], offsets
-    )
+    corners = corners[: ring_ends[rings]]
+    if grid:
+        corners[:, 0], corners[:, 1] = apply_affine(grid.transform, *corners.T)
+    return _as_wkb(corners, ring_ends[: rings + 1], shells[: polygons + 1])
+
+
+def _as_wkb(corners: np.ndarray, ring_ends: np.ndarray, shells: np.ndarray) -> np.ndarray:
+    """After its first byte, a polygon is 32-bit words: its type, its count of rings, and for each
+    ring its count of corners and then those (OGC 06-103r4, section 8.2)."""
+    words, rings = corners.astype("<f8", copy=False).view("<u4").ravel(), 4 * ring_ends
+    firsts = rings[shells[:-1]]
+    counts = np.full(len(firsts), _WKB_POLYGON), np.diff(shells), np.diff(ring_ends)
+    content = np.insert(words, np.hstack([firsts, firsts, rings[:-1]]), np.hstack(counts))
+    edges = rings[shells] + shells + 2 * np.arange(len(shells))
+    parts = (content[start:stop].data for start, stop in pairwise(edges.tolist()))
+    return np.array([_WKB_LITTLE_ENDIAN + part for part in parts], object)
 
 
 def on_ground(outlines: np.ndarray, grid: Grid) -> np.ndarray:

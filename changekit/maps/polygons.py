@@ -1,7 +1,8 @@
 """A class map as polygons, traced block by block and joined across the borders."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 import numpy as np
@@ -9,7 +10,7 @@ import pyproj
 import shapely
 
 from changekit import feedback
-from changekit.engine.workers import walk
+from changekit.engine.workers import in_threads, walk
 from changekit.errors import InputError
 from changekit.imagery.image import Image
 from changekit.io.opening import open_image
@@ -23,15 +24,16 @@ from changekit.io.vectors.vector_output import (
     write_features,
 )
 from changekit.labels.layer import ClassLayer, open_classes
-from changekit.labels.patches import Patches, join_borders
+from changekit.labels.patches import Border, Patches, join_borders
 from changekit.labels.runs import Runs
 from changekit.maps.beside import on_map, tags_of, windows_beside
 from changekit.maps.outlines import on_ground, trace
 from changekit.maps.patch_fields import PatchFields
 from changekit.maps.patches import runs_of_change
+from changekit.maps.spool import Spool, pack, unpack
 from changekit.maps.totals import PERIODS, period_of, read_keys
 from changekit.support.files import PathLike, check_outputs
-from changekit.support.grid import Window
+from changekit.support.grid import Grid, Window
 from changekit.support.grid.align import is_located
 from changekit.support.legend import NODATA, is_change_map
 
@@ -39,7 +41,8 @@ if TYPE_CHECKING:
     import geopandas
 
 _PIXEL_BYTES = 40  # the runs of a speckled map
-_BATCH_VERTICES = 200_000
+#: The bytes of WKB that are written at once.
+_BATCH_BYTES = 16 * 2**20
 #: The longest straight edge, in pixels, that may be reprojected by its ends alone.
 _LONGEST_EDGE = 32
 
@@ -74,7 +77,7 @@ def polygons(
     gets its median, first and last date.
 
     Args:
-        change: A map, as a file or a DataArray. It is read twice, so write a costly one first.
+        change: A map, as a file or a DataArray.
         output: A ``.gpkg`` or ``.shp`` in the map's CRS, or a ``.geojson`` or ``.kml`` in WGS 84.
         by: For a map from `series`, split touching change by ``"day"``, ``"month"`` (the default)
             or ``"year"``, or with ``"all"`` not by date.
@@ -104,15 +107,19 @@ def polygons(
     if not crs:
         feedback.tell("sizes-in-pixels", layer.name)
 
+    build = partial(_polygons, fields, None if to_degrees else grid)
+
     def batches() -> Iterator[Batch]:
         nonlocal count
-        for outlines, table in _batched(_whole_patches(layer, windows, fields, by)):
+        for outlines, table in _batched(_whole_patches(layer, windows, fields, by, build, spool)):
             count += len(outlines)
-            yield _for_degrees(outlines, layer) if to_degrees else on_ground(outlines, grid), table
+            yield _for_degrees(outlines, layer) if to_degrees else outlines, table
 
-    if output is None:
-        return as_frame(_joined(list(batches())), crs)
-    write_features(output, batches(), geometry_type="Polygon", crs=crs, overwrite=overwrite)
+    with Spool(output) as spool:
+        if output is None:
+            outlines, table = _joined(list(batches()))
+            return as_frame((shapely.from_wkb(outlines), table), crs)
+        write_features(output, batches(), geometry_type="Polygon", crs=crs, overwrite=overwrite)
     return count
 
 
@@ -137,61 +144,73 @@ def _open_dates(before: Any, after: Any, reading: Reading) -> Sequence[Image]:
 
 
 def _whole_patches(
-    layer: ClassLayer, windows: Sequence[Window], fields: PatchFields, by: str | None
+    layer: ClassLayer,
+    windows: Sequence[Window],
+    fields: PatchFields,
+    by: str | None,
+    build: Callable[[Sequence[_Parts]], Batch],
+    spool: Spool,
 ) -> Iterator[Batch]:
-    """Each patch, as soon as its last block is read. Only unfinished ones stay in memory."""
+    """The patches inside each block as it is read, and then those that cross blocks."""
     # In a map of scene classes, 0 is a class like the others.
     background = 0 if is_change_map(layer.names) else NODATA
 
-    def find(window: Window) -> tuple[Runs, Patches]:
+    def split(window: Window) -> tuple[Batch, Border, bytes]:
         runs = runs_of_change(window, read_keys(layer, "day", window), background)
         kinds = runs.classes & 255 if by == "all" else runs.classes
         if by:  # the periods are kept small, as their numbers get multiplied
             kinds = (kinds >> 9) // PERIODS[by] % 2**20 << 9 | kinds & 511
-        return runs, Patches(runs._replace(classes=kinds), window)
+        patches = Patches(runs._replace(classes=kinds), window)
+        parts, border = _Parts(runs, patches.of_runs, fields.sums(window, runs)), patches.border()
+        on_border = np.isin(patches.of_runs, border.patches)
+        return build([parts.take(~on_border)]), border, pack(parts.take(on_border))
 
-    def split(window: Window) -> tuple[Batch, _Parts]:
-        """The polygons inside a block, and the runs of the patches on its border."""
-        runs, patches = find(window)
-        parts = _Parts(runs, patches.of_runs, fields.sums(window, runs))
-        on_border = np.isin(patches.of_runs, patches.border().patches)
-        return _polygons(parts.take(~on_border), fields), parts.take(on_border)
+    borders = []
+    for inside, border, packed in walk(split, windows, "Tracing polygons"):
+        borders.append(border)
+        spool.add(packed)
+        yield inside
+    with feedback.progress("Joining polygons", len(borders)) as advance:
+        for joined in in_threads(build, _gathered(borders, spool)):
+            yield joined
+            advance(1)
 
-    borders = list(walk(lambda window: find(window)[1].border(), windows, "Finding patches"))
-    joined = join_borders(borders)
-    last_block = np.zeros(sum(map(len, joined)), int)
-    for block, patches in enumerate(joined):
+
+def _gathered(borders: Sequence[Border], spool: Spool) -> Iterator[list[_Parts]]:
+    """For each block, all parts of the patches that end there. Only unfinished ones are held."""
+    wholes = join_borders(borders)
+    last_block = np.zeros(sum(map(len, wholes)), int)
+    for block, patches in enumerate(wholes):
         last_block[patches] = block
     waiting: dict[int, list[_Parts]] = defaultdict(list)
-    for block, (inside, parts) in enumerate(walk(split, windows, "Tracing polygons")):
-        yield inside
-        patches = joined[block][np.searchsorted(borders[block].patches, parts.patches)]
+    for block, parts in enumerate(map(unpack, spool)):
+        patches = wholes[block][np.searchsorted(borders[block].patches, parts.patches)]
         parts, ends = parts._replace(patches=patches), last_block[patches]
-        for end in np.unique(ends).tolist():
+        for end in {block, *last_block[wholes[block]].tolist()}:
             waiting[end].append(parts.take(ends == end))
-        if block in waiting:
-            runs, *others = zip(*waiting.pop(block), strict=True)
-            yield _polygons(_Parts(Runs.joined(runs), *map(np.concatenate, others)), fields)
+        yield waiting.pop(block)
 
 
-def _polygons(parts: _Parts, fields: PatchFields) -> Batch:
-    """The outlines, in columns and rows, and the fields of whole patches."""
-    order = np.lexsort((parts.runs.starts, parts.runs.rows, parts.patches))
+def _polygons(fields: PatchFields, grid: Grid | None, lots: Sequence[_Parts]) -> Batch:
+    """The outlines and the fields of the patches that these parts make up."""
+    runs, *others = zip(*lots, strict=True)
+    parts = _Parts(Runs.joined(runs), *map(np.concatenate, others))
+    order = np.lexsort((parts.runs.places(), parts.patches))
     runs, patches, sums = parts.take(order)
     patches = np.cumsum(np.diff(patches, prepend=-1) > 0) - 1
-    return trace(runs, patches), fields.fields(runs, patches, sums)
+    return trace(runs, patches, grid), fields.fields(runs, patches, sums)
 
 
 def _batched(lots: Iterator[Batch]) -> Iterator[Batch]:
     """Gather small lots, since each write opens the file."""
     held: list[Batch] = []
-    vertices = 0
+    size = 0
     for lot in lots:
-        if vertices >= _BATCH_VERTICES:
+        if size >= _BATCH_BYTES:
             yield _joined(held)
-            held, vertices = [], 0
+            held, size = [], 0
         held.append(lot)
-        vertices += shapely.get_num_coordinates(lot[0]).sum()
+        size += sum(map(len, lot[0]))
     yield _joined(held)
 
 
@@ -203,7 +222,7 @@ def _joined(lots: Sequence[Batch]) -> Batch:
 
 def _for_degrees(outlines: np.ndarray, layer: ClassLayer) -> np.ndarray:
     """Placed, with edges short enough to reproject. They must have longitudes and latitudes."""
-    outlines = on_ground(shapely.segmentize(outlines, _LONGEST_EDGE), layer.grid)
+    outlines = on_ground(shapely.segmentize(shapely.from_wkb(outlines), _LONGEST_EDGE), layer.grid)
     try:
         to_degrees = pyproj.Transformer.from_crs(layer.grid.crs, "EPSG:4326", always_xy=True)
         latitudes = to_degrees.transform(*shapely.get_coordinates(outlines).T)[1]

@@ -4,22 +4,25 @@ import json
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from changekit.engine.chunks import default_chunks, fits, windows_of
+from changekit.engine.graph import from_windows, stream_windows
 from changekit.errors import InputError
 from changekit.labels.layer import open_classes
-from changekit.labels.patches import Border, join_borders
+from changekit.labels.runs import Runs
 from changekit.maps.beside import tags_of
-from changekit.maps.patches import fill_runs, measure
+from changekit.maps.patches import Survey, fill_runs, join, measure, survey
 from changekit.support.files import PathLike
 from changekit.support.grid import Grid, Window
 from changekit.support.grid.area import SQUARE_METRES_PER_HECTARE, has_areas
 from changekit.support.legend import NODATA, is_change_map
 
 if TYPE_CHECKING:
+    import dask.array as da
     import xarray as xr
 
 #: A patch of exactly the unit stays, though the areas of its pixels are rounded.
@@ -27,8 +30,24 @@ _AREA_TOLERANCE = 1e-6
 #: The runs of a speckled block, their links, and its areas.
 _PIXEL_BYTES = 32
 
-#: The patches on a block's border, and the size of each within the block.
-Survey = tuple[Border, np.ndarray]
+
+class Coding:
+    """What the (layer, y, x) of a map mean to the sieve and the tally. This is for a class map."""
+
+    #: How many codes there are. In every coding 0 is unchanged, and `NODATA` is not mapped.
+    size = 256
+
+    def codes(self, layers: np.ndarray) -> np.ndarray:
+        """What each pixel is counted under."""
+        return layers[0]
+
+    def classes(self, layers: np.ndarray) -> np.ndarray:
+        """The uint8 class map whose patches are sieved."""
+        return layers[0]
+
+    def with_classes(self, layers: np.ndarray, classes: np.ndarray) -> np.ndarray:
+        """The layers, once the sieve has left these classes."""
+        return classes[None]
 
 
 def sieve(
@@ -48,9 +67,7 @@ def sieve(
         min_pixels: The smallest patch to keep, in pixels.
         min_area: The same, in hectares.
     """
-    # Deferred, as `detect` sieves its blocks without xarray and dask.array.
-    from changekit.engine.graph import from_windows, stream_windows
-    from changekit.io.arrays import as_dataarray
+    from changekit.io.arrays import as_dataarray  # `detect` sieves its blocks without xarray
 
     layer = open_classes(change)
     if not is_change_map(layer.names):
@@ -62,11 +79,20 @@ def sieve(
         attrs = tags_of(change) | ({"class_names": json.dumps(layer.names)} if layer.names else {})
         blocks = from_windows(layer.read, default_chunks(layer.grid.shape, _PIXEL_BYTES), np.uint8)
         lazy = as_dataarray(blocks, layer.grid, nodata=NODATA, attrs=attrs)
-    surveys: dict[Window, Survey] = {}
-    windows, title = list(windows_of(lazy.data.chunks).values()), "Measuring patches"
-    stream_windows(unit.survey, windows, surveys.__setitem__, title, arrays=[lazy.data])
-    sieved = from_windows(Sieve(unit, surveys), lazy.data.chunks, np.uint8, arrays=[lazy.data])
-    return lazy.copy(data=sieved)
+    return lazy.copy(data=sieve_lazily(lazy.data[None], unit, Coding())[0])
+
+
+def sieve_lazily(layers: "da.Array", unit: "Unit", coding: Coding) -> "da.Array":
+    """Measure the patches of a (layer, y, x) array now, and drop the small ones when computed."""
+    chunks, surveys = layers.chunks[1:], dict[Window, Survey]()
+
+    def keep(window: Window, found: tuple[Survey, Runs]) -> None:
+        surveys[window] = found[0]
+
+    windows, title = list(windows_of(chunks).values()), "Measuring patches"
+    stream_windows(partial(unit.survey, coding), windows, keep, title, arrays=[layers])
+    sieve = Sieve(unit, coding, surveys)
+    return from_windows(sieve, chunks, layers.dtype, layers=len(layers), arrays=[layers])
 
 
 def _needs_no_decoding(change: Any) -> bool:
@@ -93,10 +119,11 @@ class Unit:
     least: float
     grid: Grid | None = None
 
-    def survey(self, window: Window, block: np.ndarray) -> Survey:
-        patches, sizes = measure(self.grid, window, block)
-        border = patches.border()
-        return border, sizes[border.patches]
+    def survey(self, coding: Coding, window: Window, layers: np.ndarray) -> tuple[Survey, Runs]:
+        """Also the runs of the patches that are small within the block, with patches as classes."""
+        patches, sizes = measure(self.grid, window, coding.classes(layers))
+        runs = patches.runs._replace(classes=patches.of_runs)
+        return survey(patches, sizes), runs.take((sizes < self.least)[patches.of_runs])
 
 
 def mapping_unit(grid: Grid, *, min_pixels: int | None, min_area: float | None) -> Unit:
@@ -117,17 +144,19 @@ def mapping_unit(grid: Grid, *, min_pixels: int | None, min_area: float | None) 
 class Sieve:
     """Drops the small patches from each block of a map, given the survey of every block."""
 
-    def __init__(self, unit: Unit, surveys: Mapping[Window, Survey]) -> None:
-        borders, sizes = zip(*surveys.values(), strict=True)
-        patches = join_borders(borders)
-        small = np.bincount(np.concatenate(patches), np.concatenate(sizes)) < unit.least
-        self._unit = unit
-        self._small_on_border = {w: small[own] for w, own in zip(surveys, patches, strict=True)}
+    def __init__(self, unit: Unit, coding: Coding, surveys: Mapping[Window, Survey]) -> None:
+        self._unit, self._coding = unit, coding
+        wholes, sizes = join(list(surveys.values()))
+        #: The patches of each block that are large enough, if only with their parts in others.
+        self._large = {
+            window: found.border.patches[sizes[whole] >= unit.least]
+            for (window, found), whole in zip(surveys.items(), wholes, strict=True)
+        }
 
-    def __call__(self, window: Window, block: np.ndarray) -> np.ndarray:
-        patches, sizes = measure(self._unit.grid, window, block)
-        small = sizes < self._unit.least
-        small[patches.border().patches] = self._small_on_border[window]
-        result = block.copy()
-        fill_runs(result, window, patches.runs.take(small[patches.of_runs]), 0)
-        return result
+    def __call__(self, window: Window, layers: np.ndarray, small: Runs | None = None) -> np.ndarray:
+        """``small`` are the runs that `Unit.survey` gave, if they were kept."""
+        if small is None:
+            small = self._unit.survey(self._coding, window, layers)[1]
+        classes = self._coding.classes(layers).copy()
+        fill_runs(classes, window, small.take(~np.isin(small.classes, self._large[window])), 0)
+        return self._coding.with_classes(layers, classes)

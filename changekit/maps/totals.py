@@ -13,7 +13,7 @@ from changekit.labels.layer import ClassLayer
 from changekit.labels.runs import find_runs
 from changekit.maps.patches import run_areas
 from changekit.support.grid import Window
-from changekit.support.grid.area import SQUARE_METRES_PER_HECTARE, pixel_areas
+from changekit.support.grid.area import SQUARE_METRES_PER_HECTARE, AreaTally, pixel_areas
 
 if TYPE_CHECKING:
     from changekit.io.vectors.scanlines import Scanlines
@@ -88,6 +88,12 @@ def add_up(
         for key, sums in found.items():
             totals[key][:, touched] += sums
     return {key: sums / [[1], [SQUARE_METRES_PER_HECTARE]] for key, sums in totals.items()}
+
+
+def totals_of(tally: AreaTally) -> Totals:
+    """What `add_up` would find in the class map of this tally."""
+    sums = tally.totals / [[1], [SQUARE_METRES_PER_HECTARE]]
+    return {Key(code): sums[:, [code]] for code in tally.pixels}
 
 
 def _in_block(layer: ClassLayer, by: str | None, window: Window) -> tuple[Any, Totals]:

@@ -9,16 +9,18 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import jinja2
 import numpy as np
 import PIL.Image
+import PIL.JpegImagePlugin
 import PIL.WebPImagePlugin  # or else Pillow loads every format that it has
 from markupsafe import Markup
 
 from changekit.imagery.image import Image
 from changekit.labels.layer import ClassLayer, open_classes
+from changekit.maps.patches import Patch, largest_patches, survey_map
 from changekit.notices.secrets import without_secrets
 from changekit.reports import wording
 from changekit.reports.facts import Facts
 from changekit.reports.overlay import outlined
-from changekit.reports.patches import largest_patches, middle_of
+from changekit.reports.patches import middle_of, pixels_of, surroundings
 from changekit.reports.place import degrees, in_degrees
 from changekit.reports.sketch import LONGEST_SIDE, Sketch
 from changekit.reports.stretch import describe_bands
@@ -33,13 +35,12 @@ if TYPE_CHECKING:
     from changekit.maps.assessment.result import Assessment
     from changekit.reports.series import History, Series
 
-_PATCHES = 8
 #: Latitude and longitude are known at so many points each way, and interpolated between them.
 _MESH = 17
 #: The rows and columns shown round a patch: at least, at least if they are cut out, and at most.
 _CLOSE, _CUT_OUT, _WIDE = (60, 90), (160, 240), (640, 960)
 #: Larger pictures of the dates are compressed with loss.
-_LOSSLESS_PIXELS = 100_000
+_LOSSLESS_PIXELS, _QUALITY = 100_000, 85
 
 
 class ListedPatch(NamedTuple):
@@ -72,7 +73,7 @@ def write_report(
     """
     check_outputs([path], overwrite=overwrite, inputs=[change, images.files])
     layer, series = open_classes(change), None
-    areas = Areas(layer, facts.outside)
+    areas = Areas(layer, facts.outside, sketch.tally if sketch else None)
     if layer.series:
         from changekit.reports.series import Series  # matplotlib is slow to import
 
@@ -83,8 +84,8 @@ def write_report(
         dates, colours = [images.before, images.after], None
         roles = zip(("Before", "After"), facts.dates, strict=True)
         names = [f"{role}: {day}" if day else role for role, day in roles]
-    means = sketch.means if sketch else ()
-    whole = view_of(layer, dates, layer.grid.window, LONGEST_SIDE, colours, means)
+    largest = sketch.patches if sketch else largest_patches(survey_map(layer))
+    whole = view_of(layer, dates, layer.grid.window, LONGEST_SIDE, colours, sketch)
     height, width = layer.grid.shape
     extent = whole.pixel_size and np.multiply(whole.pixel_size, layer.grid.shape)[::-1].tolist()
     page = template("page.html").render(
@@ -99,7 +100,7 @@ def write_report(
         matrix=facts.transitions and from_to_matrix(facts.transitions, areas),
         whole=whole,
         scene=for_viewer(whole, names, layer.grid),
-        patches=list(_patches(layer, dates, series, whole, areas.unit)),
+        patches=list(_patches(largest, layer, dates, series, whole, areas.unit)),
         grid=layer.grid,
         centre=in_degrees(layer.grid, height / 2, width / 2, digits=4),
         extent=extent and " × ".join(map(wording.distance, extent)),
@@ -125,14 +126,16 @@ def template(name: str) -> jinja2.Template:
 
 def _data_url(picture: np.ndarray, *, exact: bool = False) -> str:
     """RGBA bytes as the source of an image."""
-    lossless = exact or picture[..., 0].size <= _LOSSLESS_PIXELS
-    file = io.BytesIO()
-    effort_or_quality = 20 if lossless else 85
-    PIL.Image.fromarray(picture).save(
-        file, "WEBP", lossless=lossless, quality=effort_or_quality, method=0
-    )
+    image, file, kind = PIL.Image.fromarray(picture), io.BytesIO(), "webp"
+    if exact or picture[..., 0].size <= _LOSSLESS_PIXELS:
+        image.save(file, kind, lossless=True, quality=20, method=0)  # its quality is its effort
+    elif picture[..., 3].all():  # JPEG is ten times as quick, but can leave no gaps
+        kind = "jpeg"
+        image.convert("RGB").save(file, kind, quality=_QUALITY)
+    else:
+        image.save(file, kind, quality=_QUALITY, method=0)
     # As markup it is spared the search for secrets, which takes a tenth of a second a megabyte.
-    return Markup(f"data:image/webp;base64,{base64.b64encode(file.getvalue()).decode()}")
+    return Markup(f"data:image/{kind};base64,{base64.b64encode(file.getvalue()).decode()}")
 
 
 def for_viewer(whole: Overview, names: list[str], grid: Grid) -> dict[str, Any]:
@@ -159,14 +162,19 @@ def _digits(whole: Overview) -> int:
 
 
 def _patches(
-    layer: ClassLayer, dates: Sequence[Image], series: "Series | None", whole: Overview, unit: str
+    largest: Sequence[Patch],
+    layer: ClassLayer,
+    dates: Sequence[Image],
+    series: "Series | None",
+    whole: Overview,
+    unit: str,
 ) -> Iterator[ListedPatch]:
     reduced = whole.step > 1
     least = _CUT_OUT if reduced else _CLOSE
     most = _WIDE if reduced or series else layer.grid.shape
-    for patch in largest_patches(layer, _PATCHES):
-        around = patch.surroundings(layer.grid.window, least, most)
-        inside = patch.pixels(layer, around)
+    for patch in largest:
+        around = surroundings(patch, layer.grid.window, least, most)
+        inside = pixels_of(patch, layer, around)
         row, column = np.add(middle_of(inside), around[:2]).tolist()
         place = in_degrees(layer.grid, row + 0.5, column + 0.5, _digits(whole))
         place = place or f"row {row:,}, column {column:,}"

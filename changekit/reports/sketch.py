@@ -1,39 +1,178 @@
-"""The pictures of a pair's dates, gathered while the map is made and its blocks are decoded."""
+"""A map and its dates in the cells of a picture, gathered block by block."""
 
+import math
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 
+from changekit.compiled.jit import in_place
 from changekit.engine.chunks import TILE
-from changekit.imagery.cube import Cube
+from changekit.imagery.blocks import BlockJob, Glance
 from changekit.imagery.pair import Pair
+from changekit.maps.patches import Patch
 from changekit.reports.stretch import shown_bands
-from changekit.reports.view import date_means
 from changekit.support.grid import Window, cell_side
+from changekit.support.grid.area import AreaTally
+from changekit.support.legend import NODATA
 
 #: Of the report's picture of the whole scene, in cells.
 LONGEST_SIDE = 1500
 
+#: Each cell's commonest kind of change and its share of change, and all the kinds that occur.
+Cells = tuple[np.ndarray, np.ndarray, list[int]]
+
 
 class Sketch:
-    """Each date's means in the cells of that picture."""
+    """A window in cells of ``step`` × ``step`` pixels. Each block must begin on a cell."""
 
-    def __init__(self, pair: Pair) -> None:
-        self._step = cell_side(pair.grid.shape, LONGEST_SIDE)
-        shape = -(-np.array(pair.grid.shape) // self._step)
-        counts = [len(shown_bands(image.band_names)) for image in pair.images]
-        self.means = [np.zeros((count, *shape), np.float32) for count in counts]
-        #: For a worker, which gives it a window of whole tiles and the map there.
-        self.measure = partial(date_means, pair.images, self._step)
+    def __init__(self, window: Window, longest_side: int, background: int = 0) -> None:
+        self.window, self.step = window, cell_side(window.shape, longest_side)
+        shape = _in_cells(window.shape, self.step)
+        self.classes, self.share = np.zeros(shape, np.uint8), np.zeros(shape, np.float32)
+        self.kinds = {0}
+        #: For each date, the (band, y, x) means of its shown bands. It is empty until some come.
+        self.means: list[np.ndarray] = []
+        #: For a worker: from a block of the map to what `add_map` takes.
+        self.of_map = partial(_map_cells, self.step, background)
+        #: For the job that makes the map: from its dates to what `add_dates` takes.
+        self.glance: Glance | None = None
+        #: What that job has learnt of the whole map, once it has ended.
+        self.tally: AreaTally | None = None
+        self.patches: list[Patch] = []
 
     @classmethod
-    def of(cls, images: Cube) -> "Sketch | None":
-        """None if a worker could not read the images, or a cell would straddle blocks."""
-        if not isinstance(images, Pair) or any(image.lazy is not None for image in images.images):
+    def of(cls, pair: Pair, job: BlockJob) -> "Sketch | None":
+        """For a report, to fill while the map is made. None if a cell would straddle blocks."""
+        sketch = cls(job.grid.window, LONGEST_SIDE)
+        if TILE % sketch.step:
             return None
-        return cls(images) if cell_side(images.grid.shape, LONGEST_SIDE) <= TILE else None
+        is_aligned = (
+            math.gcd(job.chunk_size or 0, max(job.model.alignment, TILE)) % sketch.step == 0
+        )
+        # A model may be given other bands or units than the reader is shown.
+        if is_aligned and tuple(job.images) == pair.uncut.images:
+            shown = [shown_bands(image.band_names) for image in pair.images]
+            sketch.glance = partial(_glance, shown, sketch.step)
+        return sketch
 
-    def add(self, window: Window, measured: list[np.ndarray]) -> None:
-        top, left = window.top // self._step, window.left // self._step
-        for whole, part in zip(self.means, measured, strict=True):
-            whole[:, top : top + part.shape[1], left : left + part.shape[2]] = part
+    def add_map(self, block: Window, cells: Cells) -> None:
+        self.classes[self._place(block)], self.share[self._place(block)], kinds = cells
+        self.kinds.update(kinds)
+
+    def add_dates(self, block: Window, means: Sequence[np.ndarray]) -> None:
+        if not self.means:
+            self.means = [np.full((len(one), *self.share.shape), np.nan, "f4") for one in means]
+        for whole, part in zip(self.means, means, strict=True):
+            whole[:, *self._place(block)] = part
+
+    def _place(self, block: Window) -> tuple[slice, ...]:
+        sides = block.within(self.window)
+        return tuple(slice(*_in_cells((side.start, side.stop), self.step)) for side in sides)
+
+
+def cell_means(
+    date: np.ndarray,
+    bands: Sequence[int],
+    step: int,
+    classes: np.ndarray,
+    corner: tuple[int, int] = (0, 0),
+) -> np.ndarray:
+    """Some bands' means over the pixels that both they and a map have, or NaN with none.
+
+    The map's ``classes`` begin at this ``corner`` of the (band, y, x) of the date.
+    """
+    date, classes = np.ascontiguousarray(date), np.ascontiguousarray(classes, np.uint8)
+    means = np.empty((len(bands), *_in_cells(classes.shape, step)), np.float32)
+    sums, counts = np.empty((2, classes.shape[1]), np.float32)
+    for band, out in zip(bands, means, strict=True):
+        _means(date[band], *corner, classes, step, sums, counts, out)
+    return means
+
+
+def _in_cells(lengths: Sequence[int], step: int) -> list[int]:
+    return [-(-length // step) for length in lengths]
+
+
+def _glance(
+    shown: list[list[int]],
+    step: int,
+    part: Window,
+    layers: np.ndarray,
+    dates: list[np.ndarray],
+    corner: tuple[int, int],
+) -> tuple[Window, list[np.ndarray]]:
+    return part, [
+        cell_means(*one, step, layers[0], corner) for one in zip(dates, shown, strict=True)
+    ]
+
+
+def _map_cells(step: int, background: int, classes: np.ndarray) -> Cells:
+    classes, shape = np.ascontiguousarray(classes), _in_cells(classes.shape, step)
+    commonest, share = np.empty(shape, np.uint8), np.empty(shape, np.float32)
+    counts, found = np.zeros(256, np.int64), np.zeros(256, bool)
+    _summarise(classes, step, background, counts, commonest, share, found)
+    return commonest, share, np.flatnonzero(found).tolist()
+
+
+@in_place
+def _summarise(
+    classes: np.ndarray,
+    step: int,
+    background: int,
+    counts: np.ndarray,
+    commonest: np.ndarray,
+    share: np.ndarray,
+    found: np.ndarray,
+) -> None:
+    """Fill in each cell's commonest kind and share of change, and mark the kinds found."""
+    for row in range(share.shape[0]):
+        for column in range(share.shape[1]):
+            cell = classes[row * step : (row + 1) * step, column * step : (column + 1) * step]
+            seen = changed = most = kind = 0
+            for y in range(cell.shape[0]):
+                for x in range(cell.shape[1]):
+                    code = cell[y, x]
+                    seen += code != NODATA
+                    if code not in (NODATA, background):
+                        changed += 1
+                        counts[code] += 1
+                        if counts[code] > most:
+                            most, kind = counts[code], code
+            for y in range(cell.shape[0] if changed else 0):
+                for x in range(cell.shape[1]):
+                    found[cell[y, x]] |= counts[cell[y, x]] > 0
+                    counts[cell[y, x]] = 0
+            commonest[row, column] = kind if seen else NODATA
+            share[row, column] = changed / max(seen, 1)
+
+
+@in_place
+def _means(
+    band: np.ndarray,
+    top: int,
+    left: int,
+    classes: np.ndarray,
+    step: int,
+    sums: np.ndarray,
+    counts: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """A row of cells is first added up by columns, as the processor takes many of those at once."""
+    height, width = classes.shape
+    for row in range(out.shape[0]):
+        for x in range(width):
+            sums[x] = counts[x] = 0
+        for y in range(row * step, min((row + 1) * step, height)):
+            values, codes = band[top + y, left : left + width], classes[y]
+            for x in range(width):
+                seen = (codes[x] != NODATA) & (values[x] == values[x])
+                sums[x] += values[x] if seen else np.float32(0)
+                counts[x] += np.float32(1) if seen else np.float32(0)
+        for column in range(out.shape[1]):
+            total = count = np.float32(0)
+            own_sums, own_counts = sums[column * step :][:step], counts[column * step :][:step]
+            for x in range(len(own_sums)):
+                total += own_sums[x]
+                count += own_counts[x]
+            out[row, column] = total / count

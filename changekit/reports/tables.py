@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from changekit.labels.layer import ClassLayer
-from changekit.maps.totals import add_up
-from changekit.support.grid.area import has_areas
+from changekit.maps.totals import add_up, totals_of
+from changekit.support.grid.area import AreaTally, has_areas
 from changekit.support.legend import NODATA, Colour, class_colours, complete_names
 
 if TYPE_CHECKING:
@@ -28,13 +28,19 @@ class Row(NamedTuple):
 
 
 class Areas:
-    """The size of each class of a map. ``outside`` is as in `Facts`."""
+    """The size of each class of a map. ``outside`` is as in `Facts`.
 
-    def __init__(self, layer: ClassLayer, outside: Sequence[float]) -> None:
+    Without the ``tally`` of a pair's map, it is read.
+    """
+
+    def __init__(
+        self, layer: ClassLayer, outside: Sequence[float], tally: AreaTally | None = None
+    ) -> None:
         self.unit = "ha" if has_areas(layer.grid) else "pixels"
         measures = [0, 1] if self.unit == "ha" else [0, 0]
+        totals = totals_of(tally) if tally else add_up(layer, "month")
         #: The pixels and the size of each `Key`.
-        self.totals = {key: sums[measures, 0] for key, sums in add_up(layer, "month").items()}
+        self.totals = {key: sums[measures, 0] for key, sums in totals.items()}
         codes = {0, *layer.names, *(key.code for key in self.totals)} - {NODATA}
         names = complete_names(codes, layer.names)
         colours = class_colours(names)

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 import scipy  # which loads ndimage only when it is used
 
-from changekit.compiled.jit import in_place
 from changekit.engine.workers import walk
 from changekit.imagery.image import Image
 from changekit.labels.layer import ClassLayer
 from changekit.maps.beside import on_map, windows_beside
+from changekit.reports.sketch import Cells, Sketch, cell_means
 from changekit.reports.stretch import shown_bands, stretch
-from changekit.support.grid import Window, cell_side
+from changekit.support.grid import Window
 from changekit.support.grid.area import pixel_size
 from changekit.support.legend import NODATA, Colour, class_colours, complete_names, is_change_map
 
@@ -90,111 +90,40 @@ def view_of(
     window: Window,
     longest_side: int,
     colours: dict[int, Colour] | None = None,
-    known_means: Sequence[np.ndarray] = (),
+    sketch: Sketch | None = None,
 ) -> Overview:
     """A window of the map, reduced to at most ``longest_side`` cells each way.
 
-    With the ``known_means`` of the dates in those cells, they are not read.
+    Nothing is read if the ``sketch`` of that window is complete.
     """
-    step = cell_side(window.shape, longest_side)
-    images = [] if known_means else [on_map(date, layer) for date in dates]
-    shape = -(-np.array(window.shape) // step)
-    cells = Window(0, 0, *shape.tolist())
-    # Each cell goes whole to the block that holds its first pixel.
-    corners = np.array(windows_beside(layer, images, pixel_bytes=_PIXEL_BYTES)) - window[:2] * 2
-    parts = [Window(*edges).clip(cells) for edges in (-(-corners // step)).tolist()]
-    parts = [part for part in parts if 0 not in part.shape]
-
-    def reduce(part: Window) -> tuple[list[np.ndarray], list[int]]:
-        block = Window(*(np.multiply(part, step) + window[:2] * 2).tolist()).clip(window)
-        return _reduced(layer, images, block, step)
-
-    classes, share, found = np.zeros(shape, np.uint8), np.zeros(shape, np.float32), {0}
-    means = [np.zeros((len(shown_bands(i.band_names)), *shape), np.float32) for i in images]
-    for part, (layers, kinds) in zip(parts, walk(reduce, parts, "Drawing"), strict=True):
-        found.update(kinds)
-        for whole, values in zip((classes, share, *means), layers, strict=True):
-            whole[..., *part.within(cells)] = values
+    if not (sketch and sketch.means):
+        sketch = Sketch(window, longest_side, 0 if is_change_map(layer.names) else NODATA)
+        _fill(sketch, layer, [on_map(date, layer) for date in dates])
     flipped = layer.grid.is_south_up
     rows = slice(None, None, -1 if flipped else 1)
-    pictures = tuple(stretch(date, share == 0)[rows] for date in known_means or means)
-    names = complete_names({*found, *layer.names}, layer.names)
+    classes, share = sketch.classes[rows], sketch.share[rows]
+    pictures = tuple(stretch(date, sketch.share == 0)[rows] for date in sketch.means)
+    names = complete_names({*sketch.kinds, *layer.names}, layer.names)
     colours, size = colours or class_colours(names), pixel_size(layer.grid, window)
-    return Overview(
-        window, step, classes[rows], share[rows], names, colours, pictures, size, flipped
-    )
+    return Overview(window, sketch.step, classes, share, names, colours, pictures, size, flipped)
 
 
-def date_means(
-    images: Sequence[Image], step: int, block: Window, classes: np.ndarray
-) -> list[np.ndarray]:
-    """For each date, the means of its shown bands in a block's cells."""
-    shape, found = -(-np.array(block.shape) // step), []
-    for image in images:
-        date, shown = image.read(block), shown_bands(image.band_names)
-        found.append(np.empty((len(shown), *shape), np.float32))
-        for band, means in zip(shown, found[-1], strict=True):
-            _cell_means(date[band], classes, step, means)
-    return found
+def _fill(sketch: Sketch, layer: ClassLayer, images: Sequence[Image]) -> None:
+    window, step = sketch.window, sketch.step
+    # Each cell goes whole to the block that holds its first pixel.
+    edges = np.array(windows_beside(layer, images, pixel_bytes=_PIXEL_BYTES))
+    edges += (window[:2] * 2 - edges) % step
+    blocks = [Window(*own).clip(window) for own in edges.tolist()]
+    blocks = [block for block in blocks if 0 not in block.shape]
 
+    def reduce(block: Window) -> tuple[Cells, list[np.ndarray]]:
+        classes = layer.read(block)
+        dates = ((image.read(block), shown_bands(image.band_names)) for image in images)
+        return sketch.of_map(classes), [cell_means(*date, step, classes) for date in dates]
 
-def _reduced(
-    layer: ClassLayer, images: Sequence[Image], block: Window, step: int
-) -> tuple[list[np.ndarray], list[int]]:
-    """The class, the share of change and each date's means in a block's cells, and its kinds."""
-    classes, background = layer.read(block), 0 if is_change_map(layer.names) else NODATA
-    shape = -(-np.array(block.shape) // step)
-    commonest, share = np.empty(shape, np.uint8), np.empty(shape, np.float32)
-    found = np.zeros(256, bool)
-    _summarise(classes, step, background, np.zeros(256, np.int64), commonest, share, found)
-    layers = [commonest, share, *date_means(images, step, block, classes)]
-    return layers, np.flatnonzero(found).tolist()
-
-
-@in_place
-def _summarise(
-    classes: np.ndarray,
-    step: int,
-    background: int,
-    counts: np.ndarray,
-    commonest: np.ndarray,
-    share: np.ndarray,
-    found: np.ndarray,
-) -> None:
-    """Fill in each cell's commonest kind and share of change, and mark the kinds found."""
-    for row in range(share.shape[0]):
-        for column in range(share.shape[1]):
-            cell = classes[row * step : (row + 1) * step, column * step : (column + 1) * step]
-            seen = changed = most = kind = 0
-            for y in range(cell.shape[0]):
-                for x in range(cell.shape[1]):
-                    code = cell[y, x]
-                    seen += code != NODATA
-                    if code not in (NODATA, background):
-                        changed += 1
-                        counts[code] += 1
-                        if counts[code] > most:
-                            most, kind = counts[code], code
-            for y in range(cell.shape[0] if changed else 0):
-                for x in range(cell.shape[1]):
-                    found[cell[y, x]] |= counts[cell[y, x]] > 0
-                    counts[cell[y, x]] = 0
-            commonest[row, column] = kind if seen else NODATA
-            share[row, column] = changed / max(seen, 1)
-
-
-@in_place
-def _cell_means(band: np.ndarray, classes: np.ndarray, step: int, out: np.ndarray) -> None:
-    """Over the pixels that both the image and the map have. NaN where there are none."""
-    for row in range(out.shape[0]):
-        for column in range(out.shape[1]):
-            total, count = 0.0, 0
-            for y in range(row * step, min((row + 1) * step, band.shape[0])):
-                for x in range(column * step, min((column + 1) * step, band.shape[1])):
-                    if classes[y, x] != NODATA and not np.isnan(band[y, x]):
-                        total += band[y, x]
-                        count += 1
-            out[row, column] = total / count
+    for block, (cells, means) in zip(blocks, walk(reduce, blocks, "Drawing"), strict=True):
+        sketch.add_map(block, cells)
+        sketch.add_dates(block, means)
 
 
 def _busiest(whole: Overview) -> Window:

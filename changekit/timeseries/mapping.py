@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from changekit.change.mapping import Coding, Map
+from changekit.change.mapping import Map
 from changekit.errors import InputError
 from changekit.imagery.blocks import BlockJob
 from changekit.imagery.cube import Cube
 from changekit.io.geotiff import Header
+from changekit.maps.sieve import Coding
 from changekit.support import legend
 from changekit.timeseries.dating import LAYERS, NODATA, Dating, date_codes
 from changekit.version import __version__

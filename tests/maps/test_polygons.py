@@ -71,7 +71,7 @@ def test_any_chunking_gives_the_polygons_of_the_whole_array(tmp_path_factory, se
 def test_many_batches_add_up(tmp_path, monkeypatch):
     change = write_map(tmp_path / "map.tif", speckle(0, (40, 40)))
     polygons(change, tmp_path / "one.gpkg")
-    monkeypatch.setattr(module, "_BATCH_VERTICES", 500)
+    monkeypatch.setattr(module, "_BATCH_BYTES", 8000)
     polygons(change, tmp_path / "many.gpkg", chunk_size=10)
     (one, a), (many, b) = read(tmp_path / "one.gpkg"), read(tmp_path / "many.gpkg")
     assert canonical(one, a["area_ha"]) == canonical(many, b["area_ha"])

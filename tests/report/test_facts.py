@@ -18,9 +18,9 @@ from changekit.io.vectors.vector_output import write_features
 from changekit.jobs.facts import dates_of, provenance
 from changekit.jobs.report import ReportOptions
 from changekit.labels import layer as layers
+from changekit.maps.patches import largest_patches, survey_map
 from changekit.notices import notice
 from changekit.reports.facts import Facts
-from changekit.reports.patches import largest_patches
 from tests.helpers import CRS, refused, warned, write_tif
 from tests.layers import fill_in
 
@@ -73,9 +73,9 @@ def test_folders_are_left_out_unless_they_tell_files_apart(tmp_path, names, show
 def test_the_largest_patches_are_those_of_scikit_image(classes, rows):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(layers, "_PIECE_PIXELS", 9 * rows)
-        found = largest_patches(layers.open_classes(classes), 3)
+        found = largest_patches(survey_map(layers.open_classes(classes)))
     regions = regionprops(label(classes * (classes != 255), connectivity=1))
-    assert [one.size for one in found] == sorted((r.area for r in regions), reverse=True)[:3]
+    assert [one.size for one in found] == sorted((r.area for r in regions), reverse=True)[:8]
     for one in found:
         [own] = [region for region in regions if list(one.edge) in region.coords.tolist()]
         assert (one.box, one.size, one.code) == (own.bbox, own.area, classes[one.edge])

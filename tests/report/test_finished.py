@@ -30,6 +30,29 @@ def test_a_moved_project_gives_the_page_that_its_run_wrote(tmp_path):
     assert "Learned from 100 labelled pixels" in text_of(new / "later.html")
 
 
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"min_area": 0.3, "chunk_size": 256},
+        {"min_pixels": 30, "chunk_size": 333},
+        {"min_area": 0.3, "aoi": shapely.Point(508_000, 4_998_500).buffer(7_900)},
+    ],
+)
+def test_what_a_run_gathers_from_its_blocks_is_what_its_files_hold(tmp_path, settings):
+    """The scene is reduced, has gaps, and has patches that are too long to be shown whole."""
+    rng, change = np.random.default_rng(0), tmp_path / "map.tif"
+    before = rng.integers(90, 110, (330, 1610)).astype(np.float32)
+    after = before + rng.integers(-3, 4, before.shape)
+    after[250:262, 100:1400] = after[40:90, 200:300] = after[254:258, 1534:1538] = 400
+    after[100:131, 501:540] = np.nan
+    dates = write_tif(tmp_path / "a.tif", before), write_tif(tmp_path / "b.tif", after)
+    ck.detect(*dates, change, report=tmp_path / "run.html", **settings)
+    ck.report(change, tmp_path / "later.html")
+    assert (tmp_path / "later.html").read_bytes() == (tmp_path / "run.html").read_bytes()
+    assert "reduced 2 times" in text_of(tmp_path / "run.html")
+
+
 def test_a_series_gives_the_page_that_its_run_wrote(tmp_path):
     when, stack = tmp_path / "when.tif", write(CUBE, tmp_path / "in")
     ck.series(stack, when, report=tmp_path / "run.html")

@@ -15,12 +15,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyogrio
 import shapely
 from rasterio.crs import CRS
 
 from changekit.errors import InputError, OutputError
 from changekit.io.vectors.layers import class_fields, ogr_path
+from changekit.io.vectors.ogr import pyogrio
 from changekit.io.vectors.vector_input import choose_layer
 from changekit.io.vectors.vector_output import write_features
 

@@ -9,7 +9,6 @@ from pathlib import PurePosixPath
 from typing import Any
 
 import numpy as np
-import pyogrio
 import shapely
 
 from changekit.errors import InputError
@@ -30,6 +29,7 @@ from changekit.io.vectors.layers import (
     ogr_path,
     suffix_of,
 )
+from changekit.io.vectors.ogr import pyogrio
 from changekit.support.bounded_json import load_json
 from changekit.support.paths import display_name, is_gdal_name, is_remote, plain_path, read_file
 

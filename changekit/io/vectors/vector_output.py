@@ -6,15 +6,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyogrio
 import shapely
 from rasterio.crs import CRS
 
 from changekit.errors import OutputError
 from changekit.io.vectors.layers import ogr_path
+from changekit.io.vectors.ogr import pyogrio
 from changekit.support.files import PathLike, atomic_output
 
-#: Shapely geometries, and for each field one value for each of them.
+#: Geometries, as Shapely's or as WKB, and for each field one value for each of them.
 Batch = tuple[np.ndarray, Mapping[str, np.ndarray]]
 
 DRIVERS = {
@@ -89,9 +89,11 @@ def _write_package(
 ) -> int:
     written = 0
     for geometries, fields in batches:
+        geometries = np.asarray(geometries, object)
+        is_wkb = len(geometries) and isinstance(geometries[0], bytes)
         pyogrio.raw.write(
             path,
-            shapely.to_wkb(np.asarray(geometries, object)),
+            geometries if is_wkb else shapely.to_wkb(geometries),
             [_column(values) for values in fields.values()],
             list(fields),
             field_mask=[np.ma.getmask(v) if np.ma.is_masked(v) else None for v in fields.values()],

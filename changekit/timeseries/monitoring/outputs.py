@@ -132,5 +132,5 @@ def _outlines(patches: PatchTable) -> np.ndarray:
     pieces = Patches(runs, Window(0, 0, 0, 0)).of_runs
     order = np.argsort(pieces, kind="stable")
     owners = runs.classes[np.unique(pieces, return_index=True)[1]]
-    polygons = trace(runs.take(order), pieces[order])
+    polygons = shapely.from_wkb(trace(runs.take(order), pieces[order]))
     return shapely.multipolygons(polygons, indices=np.searchsorted(patches.fields["id"], owners))

@@ -52,10 +52,10 @@ def of_class(name, kind):
 
 def of_command(name, command):
     yield name
-    for position, parameter in enumerate(command.params):
+    for position, parameter in enumerate(command.get_params(click.Context(command))):
         if isinstance(parameter, click.Argument):
             yield f"{name} <{position}>"
-        else:
+        elif parameter.expose_value:  # as --help does not
             yield from (f"{name} {flag}" for flag in parameter.opts)
             choices = getattr(parameter.type, "choices", ())
             yield from (f"{name} {parameter.opts[-1]} {choice}" for choice in choices)

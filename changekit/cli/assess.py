@@ -14,21 +14,12 @@ if TYPE_CHECKING:
     from changekit.maps.assessment.result import Assessment
 
 
-@click.command()
+@options.command("assess")
 @click.argument("map")
 @click.argument("reference")
-@click.option(
-    "--exclude",
-    metavar="LABELS",
-    multiple=True,
-    help="Leave out these pixels, such as the training labels. May be repeated.",
-)
-@click.option("--compare", metavar="MAP", help="Test a second map against MAP, by McNemar's test.")
-@options.label_classes
-@options.zones("Polygons that each get their own areas and intervals, from a sample.")
 @options.as_json
 @options.workers
-def assess(map: str, reference: str, as_json: bool, **settings: Any) -> None:
+def assess(map: str, reference: str, as_json: bool = False, **settings: Any) -> None:
     """Measure how well MAP agrees with REFERENCE.
 
     REFERENCE is a raster, points or polygons, as for --labels. If it is a labelled sample from
@@ -58,28 +49,11 @@ def assess(map: str, reference: str, as_json: bool, **settings: Any) -> None:
         )
 
 
-@click.command()
+@options.command("draw_sample")
 @click.argument("map")
-@click.option(
-    "-n",
-    type=click.IntRange(1),
-    metavar="N",
-    help="Points to draw. By default 500, or 100 for each zone if that is more.",
-)
-@options.zones("Polygons that each get enough points for an interval of their own.")
-@click.option(
-    "--target-error",
-    type=float,
-    metavar="PERCENT",
-    help="In place of -n: draw enough to know the area of change, in each zone, to within this.",
-)
-@click.option("--pilot", metavar="POINTS", help="An answered sample that --target-error adds to.")
-@click.option("--precision", type=float, help="With no pilot, the map's precision. By default 0.8.")
-@click.option("--recall", type=float, help="With no pilot, the map's recall. By default 0.8.")
 @options.output("POINTS", "The .gpkg, .geojson or .csv file to write.")
-@options.seed
 @options.workers
-def sample(map: str, n: int | None, output: str, **settings: Any) -> None:
+def sample(output: str, **settings: Any) -> None:
     """Draw a stratified random sample of MAP, to label for `assess`.
 
     \b
@@ -88,7 +62,7 @@ def sample(map: str, n: int | None, output: str, **settings: Any) -> None:
       changekit sample change.tif --zones districts.gpkg --target-error 15 -o sample.gpkg
       changekit assess change.tif sample.gpkg    # after filling in its class field
     """
-    drawn = changekit.draw_sample(map, n, output, **settings)
+    drawn = changekit.draw_sample(output=output, **settings)
     print_table(["mapped as", "points"], drawn.items())
     name = click.format_filename(output)
     click.echo(f"\nFill in the class field of {name}, then give it to `changekit assess`.")
@@ -115,9 +89,8 @@ def print_figures(result: "Assessment") -> None:
 
 def _print_areas(result: "Assessment") -> None:
     digits = 2 if result.area_unit == "ha" else 0
-    parts = {"whole map": result.areas} if result.areas else {}
     rows = []
-    for zone, areas in [*parts.items(), *(result.zones or {}).items()]:
+    for zone, areas in [("whole map", result.areas or {}), *(result.zones or {}).items()]:
         for name, area in (areas or {}).items():
             *values, low, high = (f"{value:,.{digits}f}" for value in area)
             rows.append([zone, name, *values, f"{low} to {high}"])

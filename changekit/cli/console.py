@@ -7,13 +7,13 @@ import sys
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import zip_longest
 
 import click
 
 from changekit import feedback
 from changekit.cli import json_log
 from changekit.errors import ChangekitWarning
-from changekit.notices import Notice
 from changekit.notices.secrets import without_secrets
 
 
@@ -21,46 +21,41 @@ def print_json(value: object) -> None:
     click.echo(without_secrets(json.dumps(value, indent=2)))
 
 
-def printable(text: str) -> str:
-    """A name must not send commands to the terminal."""
-    return "".join(letter if letter.isprintable() else " " for letter in text)
-
-
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, left: int = 1) -> None:
     """Print cells as plain text. The first ``left`` columns align left, the others right."""
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
+    from rich.cells import cell_len  # rich's own tables take many seconds for thousands of rows
 
-    table = Table(box=None, pad_edge=False)
-    for position, title in enumerate(header):
-        table.add_column(Text(title), justify="left" if position < left else "right")
-    for row in rows:
-        table.add_row(*(Text(printable(without_secrets(str(cell)))) for cell in row))
-    Console(width=10_000).print(table)
+    def padded(text: str, column: int) -> str:
+        spaces = " " * (widths[column] - cell_len(text))
+        return text + spaces if column < left else spaces + text
+
+    lines = [[_printable(cell) for cell in row] for row in (header, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip_longest(*lines, fillvalue="")]
+    for line in lines:
+        click.echo("  ".join(padded(text, column) for column, text in enumerate(line)))
+
+
+def _printable(cell: object) -> str:
+    """A name must not send commands to the terminal."""
+    return "".join(one if one.isprintable() else " " for one in without_secrets(str(cell)))
 
 
 @contextmanager
 def reporting() -> Iterator[None]:
     """Show what the library says while the block runs."""
 
-    def say(text: str, colour: str | None = None) -> None:
+    def say(kind: str, said: object) -> None:
+        if as_json:
+            return json_log.say(kind, said)
+        text = re.sub(r"[\x00-\x08\x0b-\x1f\x7f]", "", json_log.words(said))
+        if kind == "warning":
+            text = click.style(f"Warning: {text}", "yellow") if coloured else f"Warning: {text}"
         # Through sys.stderr itself, which a progress bar replaces so that notes go above it.
-        plain = re.sub(r"[\x00-\x08\x0b-\x1f\x7f]", "", without_secrets(text))
-        print(click.style(plain, colour) if colour and coloured else plain, file=sys.stderr)
+        print(text, file=sys.stderr)
 
     class Notes(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
-            if as_json:
-                json_log.say("note", record.msg)
-            else:
-                say(_words(record.msg))
-
-    def show_warning(message: Warning | str, *where: object) -> None:
-        if as_json:
-            json_log.say("warning", message)
-        else:
-            say(f"Warning: {_words(message)}", "yellow")
+            say("note", record.msg)
 
     terminal, as_json = sys.stderr.isatty(), json_log.is_wanted()
     coloured = terminal and sys.platform != "win32"  # a legacy console would print the codes
@@ -72,18 +67,12 @@ def reporting() -> Iterator[None]:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("default", ChangekitWarning)
-            warnings.showwarning = show_warning  # type: ignore[assignment]
+            warnings.showwarning = lambda message, *_, **__: say("warning", message)
             yield
     finally:
         feedback.progress_display.reset(token)
         feedback.logger.setLevel(level)
         feedback.logger.removeHandler(notes)
-
-
-def _words(said: object) -> str:
-    """A note or a warning, ours or a library's, for the command line."""
-    notice = getattr(said, "notice", said)
-    return notice.text(flags=True) if isinstance(notice, Notice) else str(said)
 
 
 @contextmanager

@@ -18,15 +18,18 @@ def is_wanted() -> bool:
     return bool(context and context.find_root().params.get("json_log"))
 
 
+def words(said: object) -> str:
+    """A note, a warning or an error, ours or a library's, as the command line puts it."""
+    notice = getattr(said, "notice", said)
+    return without_secrets(notice.text(flags=True) if isinstance(notice, Notice) else str(said))
+
+
 def say(kind: str, said: object) -> None:
     """Log a note, a warning or an error. One that is not a notice of ours has no code."""
-    notice = getattr(said, "notice", said)
-    code = subject = None
-    text = str(said)
+    notice, code, subject = getattr(said, "notice", said), None, None
     if isinstance(notice, Notice):
-        code, text = notice.code, notice.text(flags=True)
-        subject = None if notice.subject is None else str(notice.subject)
-    _write(type=kind, code=code, subject=subject, text=" ".join(without_secrets(text).split()))
+        code, subject = notice.code, None if notice.subject is None else str(notice.subject)
+    _write(type=kind, code=code, subject=subject, text=" ".join(words(said).split()))
 
 
 def result(value: object) -> None:

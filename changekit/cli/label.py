@@ -11,37 +11,27 @@ import click
 
 from changekit import feedback
 from changekit.cli import options
-from changekit.cli.catalogue import dry_run, stops_at_dry_run
-from changekit.cli.change import dates, training
+from changekit.cli.catalogue import stops_at_dry_run
+from changekit.cli.change import LEARNING
 from changekit.errors import ChangekitWarning
 
+_OF_THE_MAP = "catalogue", "collection", "dry_run", "min_area", "min_pixels", "dates", "zones"
 
-@click.command()
-@dates
+
+@options.command("detect", only=(*LEARNING, *_OF_THE_MAP, "zone_field"))
+@click.argument("before")
+@click.argument("after")
 @click.option(
     "--labels",
     metavar="FILE.gpkg",
     required=True,
     help="The GeoPackage that keeps the labels. It is made if it does not exist.",
 )
-@options.label_classes
-@click.option(
-    "-o", "--output", metavar="MAP", help="The map that Finish writes. By default FILE-change.tif."
-)
-@options.catalogue
-@dry_run
-@options.event
-@options.direction
-@training
-@options.reading
-@click.option("--min-area", type=float, metavar="HECTARES", help="Finish drops smaller patches.")
-@click.option("--min-pixels", type=int, metavar="N", help="The same, in pixels.")
-@options.dates
-@options.zones("Check and the report give an area for each of these polygons.")
+@options.output("MAP", "The map that Finish writes. By default FILE-change.tif.", required=False)
 @click.option("--port", type=click.IntRange(0, 65535), default=0, help="By default, any free one.")
 @click.option("--no-browser", is_flag=True, help="Only print the address.")
 @options.workers
-def label(port: int, no_browser: bool, **settings: Any) -> None:
+def label(port: int, no_browser: bool = False, **settings: Any) -> None:
     """Label in the browser, with a map that follows each click.
 
     \b
@@ -56,7 +46,7 @@ def label(port: int, no_browser: bool, **settings: Any) -> None:
     from changekit.app.session import Session
 
     with listen(port) as listener:
-        session = Session(**options.given(settings))
+        session = Session(**settings)
         with serving(session, listener) as address, suppress(KeyboardInterrupt):
             click.echo(address)
             feedback.tell("page-started", settings["labels"])

@@ -7,7 +7,6 @@ import click
 import changekit
 from changekit.cli import json_log, options
 from changekit.cli.console import print_json, print_table
-from changekit.cli.series import stack_reading
 
 if TYPE_CHECKING:
     from changekit.timeseries.monitoring.bulletin import Bulletin
@@ -15,24 +14,12 @@ if TYPE_CHECKING:
 _MOST_DAYS = 4
 
 
-@click.command()
+@options.command("monitor", without=["coregister"])
 @click.argument("images", nargs=-1)
-@click.option(
-    "--state", metavar="FOLDER", required=True, help="Where the monitor keeps all that it knows."
-)
-@click.option(
-    "--since", metavar="DATE", help="Alert from this day on, and learn from those before."
-)
-@options.event
-@options.catalogue
-@stack_reading
-@click.option("--min-area", type=float, metavar="HECTARES", help="Report no smaller patch.")
-@options.zones("Also give the figures of each of these polygons.")
 @options.as_json
-@options.chunk_size
 @options.workers
 @options.scheduler
-def monitor(as_json: bool, **settings: Any) -> None:
+def monitor(as_json: bool = False, **settings: Any) -> None:
     """Watch a place pass by pass, and raise alerts where it changes.
 
     The first run learns each pixel's normal from the IMAGES before --since. Later runs need only
@@ -45,7 +32,7 @@ def monitor(as_json: bool, **settings: Any) -> None:
       changekit monitor 2025-06-14.tif --state watch
       changekit monitor --catalogue earth-search --aoi park.gpkg --since 2025 --state park
     """
-    found = changekit.monitor(**options.given(settings))
+    found = changekit.monitor(**settings)
     json_log.result(found.to_dict())
     if as_json:
         print_json(found.to_dict())

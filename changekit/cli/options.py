@@ -1,8 +1,13 @@
-"""Options that several commands share, each defined once."""
+"""The options of a command are the keywords of its function, which types and describes them."""
 
 import functools
-from collections.abc import Callable
-from typing import Any
+import inspect
+import pkgutil
+import re
+from collections.abc import Callable, Collection
+from inspect import Parameter
+from types import NoneType
+from typing import Any, get_args
 
 import click
 
@@ -19,153 +24,128 @@ class _ForEachDate(click.Choice):
         return ",".join(each(word.strip(), param, ctx) for word in value.split(","))
 
 
-def several(*decorators: Decorator) -> Decorator:
-    """Apply click options in the order given."""
+#: These take Python objects, and have no flag.
+_ONLY_KEYWORDS = "features", "groups", "kernels"
+#: What a flag needs that its keyword does not say.
+_FLAGS: dict[str, dict[str, Any]] = {
+    "aoi": {"metavar": "VECTOR|W,S,E,N"},
+    "bands": {"help": "Bands to use, as in 1,2,3 or red,nir. nir=5 also names one."},
+    "chunk_size": {"type": click.IntRange(1)},
+    "criterion": {
+        "type": click.Choice(["loo", "misclassified", "kcost", "ktcost", "ktcost-log", "cv"]),
+        "help": "How each group's kernel is chosen.",
+    },
+    "direction": {"type": click.Choice(["darker", "brighter"])},
+    "dry_run": {"help": "Only list the catalogue's Items that would be used."},
+    "event": {"type": click.Choice(["flood", "burn", "vegetation-loss"])},
+    "exclude": {"multiple": True},
+    "label_255": {"type": click.Choice(["change", "ignore"])},
+    "labels": {
+        "multiple": True,
+        "help": "A raster, or points or polygons, with classes. May be repeated.",
+    },
+    "mask": {
+        "multiple": True,
+        "help": "Pixels to leave out: a cloud mask or polygons, or for a stack dated ones. "
+        "FILE:band=N, FILE:KIND, FILE:2,4 and FILE:bits=1,3 say how to read it; none turns a "
+        "product's own off. May be repeated.",
+    },
+    "model": {"help": "A model file to apply."},
+    "recipe": {"type": click.Choice(["default", "deep", "paper"])},
+    "seed": {"type": click.IntRange(0, 2**32 - 1), "default": 0},
+    "units": {"type": _ForEachDate(["linear", "db", "power", "amplitude"], case_sensitive=False)},
+}
 
-    def apply(command: Callable) -> Callable:
-        for decorator in reversed(decorators):
-            command = decorator(command)
-        return command
 
-    return apply
+class Job(click.Command):
+    """A command that has a flag for each keyword of ``function``, besides those declared on it.
+
+    The function is imported only when the flags are needed, so the list of commands comes quickly.
+    """
+
+    def __init__(
+        self, function: str, only: Collection[str] = (), without: Collection[str] = (), **own: Any
+    ) -> None:
+        super().__init__(**own)
+        self._function, self._only, self._without = function, only, without
+
+    @functools.cached_property
+    def _flags(self) -> list[click.Option]:
+        function = pkgutil.resolve_name(f"changekit:{self._function}")
+        keywords, described = dict(inspect.signature(function).parameters), inspect.getdoc(function)
+        reading = changekit.Reading.__annotations__ if keywords.pop("reading", None) else {}
+        for name, kind in reading.items():
+            keywords[name] = Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=kind)
+        text = _with_flags(f"{described}\n{inspect.getdoc(changekit.Reading)}", keywords)
+        declared = {one.name for one in self.params} | {*self._without, *_ONLY_KEYWORDS}
+        wanted = [*self._only, *reading] if self._only else keywords
+        return [_flag(keywords[name], text) for name in wanted if name not in declared]
+
+    def get_params(self, ctx: click.Context) -> list[click.Parameter]:
+        first = [one for one in self.params if one.name not in ("as_json", "workers", "scheduler")]
+        return [*first, *self._flags, *(one for one in super().get_params(ctx) if one not in first)]
+
+    def invoke(self, ctx: click.Context) -> Any:
+        """With only the options that the user set, so that every default is the API's."""
+        given = ctx.params.items()
+        ctx.params = {k: v for k, v in given if v is not None and v is not False and v != ()}
+        return super().invoke(ctx)
 
 
-def workers(command: Callable) -> Callable:
+def _flag(keyword: Parameter, docstring: str) -> click.Option:
+    name, required = keyword.name, keyword.default is Parameter.empty
+    entry = re.search(rf"^    {name}: (.*(\n {{8}}.*)*)", docstring, re.MULTILINE)
+    settings: dict[str, Any] = {"help": entry and " ".join(entry[1].split()), "required": required}
+    kinds = set(get_args(keyword.annotation) or [keyword.annotation]) - {NoneType}
+    if kinds == {bool}:
+        settings["is_flag"] = True
+    elif kinds in ({int}, {float}):
+        settings["type"] = kinds.pop()
+    settings |= _FLAGS.get(name, {})
+    if keyword.default and not required:
+        settings["help"] = f"{settings['help']}  [default: {keyword.default}]"
+    return click.Option([_spelt(name), name], **settings)
+
+
+def _with_flags(docstring: str, keywords: Collection[str]) -> str:
+    """Its words for the command line, where ``event="burn"`` is --event burn."""
+
+    def plain(code: re.Match[str]) -> str:
+        name, _, value = code[1].partition("=")
+        words = f"{_spelt(name)} {value}" if name in keywords else code[1]
+        return words.replace('"', "").strip()
+
+    return re.sub(r"``(.+?)``", plain, docstring)
+
+
+def _spelt(keyword: str) -> str:
+    return f"-{keyword}" if len(keyword) == 1 else "--" + keyword.strip("_").replace("_", "-")
+
+
+def command(function: str, group: Any = click, **choice: Collection[str]) -> Callable[..., Job]:
+    """Make a `Job` of a public function, given by its name in ``changekit``."""
+    return group.command(cls=Job, function=function, **choice)
+
+
+def workers(callback: Callable) -> Callable:
     """Add ``--workers``, and run the command on those cores, or on any ``--scheduler``."""
 
-    @functools.wraps(command)
-    def limited(workers: int | None, scheduler: str | None = None, **settings: Any) -> None:
+    @functools.wraps(callback)
+    def limited(workers: int | None = None, scheduler: str | None = None, **settings: Any) -> None:
         with changekit.workers(workers, scheduler=scheduler):
-            command(**settings)
+            callback(**settings)
 
     help = "Cores to use. By default, all."
     return click.option("--workers", type=click.IntRange(1), metavar="N", help=help)(limited)
 
 
 def output(metavar: str, help: str, *, required: bool = True) -> Decorator:
-    """``-o`` and ``--overwrite``."""
-    return several(
-        click.option("-o", "--output", metavar=metavar, required=required, help=help),
-        click.option("--overwrite", is_flag=True, help="Replace outputs that exist."),
-    )
+    return click.option("-o", "--output", metavar=metavar, required=required, help=help)
 
 
-def zones(help: str) -> Decorator:
-    return several(
-        click.option("--zones", metavar="VECTOR", help=help),
-        click.option("--zone-field", metavar="FIELD", help="The field that names the zones."),
-    )
-
-
+#: For a command whose function has no such keyword.
+overwrite = click.option("--overwrite", is_flag=True, help="Replace an output that exists.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-seed = click.option(
-    "--seed",
-    type=click.IntRange(0, 2**32 - 1),
-    metavar="N",
-    default=0,
-    help="Seed of all sampling.",
-)
 scheduler = click.option(
     "--scheduler", metavar="ADDRESS", help="Run on the dask.distributed cluster at this address."
 )
-label_classes = several(
-    click.option(
-        "--label-field", metavar="FIELD", help="The field or column that holds the class."
-    ),
-    click.option("--unchanged", metavar="NAME", help="The class that means no change."),
-)
-aoi = click.option(
-    "--aoi", metavar="VECTOR|W,S,E,N", help="Map only these polygons, or this box in degrees."
-)
-mask_buffer = click.option(
-    "--mask-buffer", type=int, metavar="PIXELS", help="Widen the masks by this much."
-)
-report = click.option(
-    "--report", metavar="PAGE.html", help="Also write a report that works offline."
-)
-dates = click.option(
-    "--dates", metavar="FIRST/LAST", help="The two dates, if the images do not tell."
-)
-values = several(
-    click.option("--nodata", metavar="VALUE", help="The value that marks missing pixels."),
-    click.option(
-        "--units",
-        type=_ForEachDate(["linear", "db", "power", "amplitude"], case_sensitive=False),
-        help="What the values are; or for a pair, one word for each date, as in power,db. "
-        "By default it is told from the data.",
-    ),
-    click.option(
-        "--scale",
-        metavar="NUMBER",
-        help="Multiply the stored values by this, in place of what the files declare.",
-    ),
-    click.option(
-        "--offset",
-        metavar="NUMBER",
-        help="Add this after the scale. A pair takes one of either for each date, as in 0,-0.1.",
-    ),
-)
-reading = several(
-    click.option(
-        "--bands",
-        metavar="LIST",
-        help="Bands to use, as in 1,2,3 or red,nir. nir=5 also names one.",
-    ),
-    click.option(
-        "--mask",
-        metavar="FILE",
-        multiple=True,
-        help="Pixels to leave out: a cloud mask or polygons. FILE:band=N, FILE:KIND, FILE:2,4 and "
-        "FILE:bits=1,3 say how to read it; none turns a product's own off. May be repeated.",
-    ),
-    mask_buffer,
-    values,
-    click.option("--coregister", is_flag=True, help="Move AFTER to line up with BEFORE."),
-    aoi,
-)
-catalogue = several(
-    click.option(
-        "--catalogue",
-        metavar="NAME|URL",
-        help="Take the images of --aoi from earth-search, planetary-computer or another STAC API. "
-        "Give dates in place of files, as in 2024-06 or 2024-06-01/2024-06-20.",
-    ),
-    click.option(
-        "--collection", metavar="ID", help="Its collection. By default, as suits --event."
-    ),
-)
-event = click.option(
-    "--event",
-    type=click.Choice(["flood", "burn", "vegetation-loss"]),
-    help="Map this kind of change only. It needs no labels.",
-)
-direction = click.option(
-    "--direction", type=click.Choice(["darker", "brighter"]), help="Map only change this way."
-)
-threshold = click.option(
-    "--threshold", type=float, metavar="SCORE", help="Count change from this score up."
-)
-mapping_unit = several(
-    click.option(
-        "--min-area", type=float, metavar="HECTARES", help="Drop smaller patches of change."
-    ),
-    click.option("--min-pixels", type=int, metavar="N", help="The same, in pixels."),
-)
-chunk_size = click.option(
-    "--chunk-size",
-    type=click.IntRange(1),
-    metavar="N",
-    help="Side of the blocks, in pixels. It never changes the result.",
-)
-
-
-criterion = click.option(
-    "--criterion",
-    type=click.Choice(["loo", "misclassified", "kcost", "ktcost", "ktcost-log", "cv"]),
-    help="How each group's kernel is chosen.",
-)
-
-
-def given(options: dict[str, Any]) -> dict[str, Any]:
-    """The options that the user set, so that every default is the API's."""
-    return {k: v for k, v in options.items() if v is not None and v is not False and v != ()}

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+import changekit
 from changekit.cli import options
 from changekit.cli.console import print_json, print_table
 from changekit.errors import InputError, ModelError
@@ -12,7 +13,7 @@ from changekit.feedback import tell, warn
 from changekit.support.files import check_outputs
 
 if TYPE_CHECKING:
-    from changekit.scenes import EMDClassifier, Evaluation
+    from changekit.scenes import Evaluation
 
 _FIGURES = ("accuracy", "precision", "recall", "f1", "kappa")
 _OWNERS = {"criterion": "additive", "shift": "shift", "neighbours": "knn", "vote": "knn"}
@@ -23,32 +24,11 @@ def _lengths(text: str) -> int | tuple[int, int]:
     return (int(shortest), int(longest)) if dash else int(text)
 
 
-_settings = options.several(
-    click.option("--recipe", metavar="NAME", help="default, deep to add a network, or paper."),
-    click.option("--backbone", metavar="NAME", help="For deep: a hub name or a local folder."),
-    click.option(
-        "--method",
-        metavar="NAME",
-        help="additive, exponential, shift, empirical or knn. By default, the recipe's own.",
-    ),
-    click.option(
-        "--length",
-        type=_lengths,
-        metavar="N|N-M",
-        help="Clusters in a signature, 2 to 20, or a range to choose from. By default 10.",
-    ),
-    click.option(
-        "--length-rule",
-        metavar="NAME",
-        help="Choose each image's length by silhouette, stability or random.",
-    ),
-    click.option("-C", "C", type=float, metavar="C", help="The SVM's error cost."),
-    click.option("--criterion", metavar="NAME", help="How kernels are chosen. By default kcost."),
-    click.option("--shift", type=float, help="For shift: what is added to the diagonal."),
-    click.option("--neighbours", type=int, metavar="K", help="For knn. By default 8."),
-    click.option("--vote", metavar="NAME", help="For knn: shepard, inverse or majority."),
-    options.seed,
-    options.workers,
+_length = click.option(
+    "--length",
+    type=_lengths,
+    metavar="N|N-M",
+    help="Clusters in a signature, 2 to 20, or a range to choose from. By default 10.",
 )
 
 
@@ -64,11 +44,13 @@ def scenes() -> None:
     """
 
 
-@scenes.command()
+@options.command("EMDClassifier", scenes)
 @click.argument("folder", metavar="DIR")
 @options.output("MODEL", "The model file to write.")
-@_settings
-def train(folder: str, output: str, overwrite: bool, **settings: Any) -> None:
+@options.overwrite
+@_length
+@options.workers
+def train(folder: str, output: str, overwrite: bool = False, **settings: Any) -> None:
     """Learn from DIR, which holds a folder of images for each class.
 
     \b
@@ -76,36 +58,31 @@ def train(folder: str, output: str, overwrite: bool, **settings: Any) -> None:
       changekit scenes train examples/ -o cover.ckm
       changekit scenes train photos/ --recipe paper --length 5-10 -o photos.ckm
     """
-    from changekit.scenes import labelled_images
-    from changekit.storage import save_model
-
     method = _chosen_method(settings, alone=True)
-    paths, classes = labelled_images(folder)
+    paths, classes = changekit.scenes.labelled_images(folder)
     check_outputs([output], overwrite=overwrite, inputs=paths)
-    classifier = _classifier(settings).fit(paths, classes)
-    save_model(classifier, output, overwrite=overwrite)
+    classifier = changekit.EMDClassifier(**settings).fit(paths, classes)
+    changekit.save_model(classifier, output, overwrite=overwrite)
     tell("scenes-trained", output, classes=len(set(classes)), images=len(paths), method=method)
 
 
-@scenes.command()
+@options.command("scenes.classify_tiles", scenes, only=("bands", "nodata"))
 @click.argument("model")
 @click.argument("images", metavar="IMAGE...", nargs=-1, required=True)
 @click.option("--tile", type=int, metavar="N", help="Map one raster in tiles of N × N pixels.")
 @options.output("MAP", "With --tile: the GeoTIFF to write.", required=False)
-@click.option("--bands", metavar="LIST", help="Bands to use, by number or name, as in 4,3,2.")
-@click.option("--nodata", metavar="V", help="The value that marks missing pixels.")
+@options.overwrite
 @options.as_json
 @options.workers
 @options.scheduler
 def classify(
     model: str,
     images: tuple[str, ...],
-    tile: int | None,
-    output: str | None,
-    overwrite: bool,
-    as_json: bool,
-    bands: str | None,
-    nodata: str | None,
+    tile: int | None = None,
+    output: str | None = None,
+    overwrite: bool = False,
+    as_json: bool = False,
+    **reading: Any,
 ) -> None:
     """Print the class of each IMAGE, or map a large raster tile by tile.
 
@@ -115,32 +92,34 @@ def classify(
       changekit scenes classify cover.ckm mosaic.tif --tile 64 -o cover.tif
     """
     from changekit.io.pictures import open_picture
-    from changekit.io.write import write_raster
-    from changekit.scenes import classify_tiles
 
     wants_map = tile is not None or output is not None
     if wants_map and (tile is None or output is None or len(images) > 1 or as_json):
         raise InputError("scenes-map-options")
-    classifier = _load(model)
+    classifier = changekit.load_model(model)
+    if not isinstance(classifier, changekit.EMDClassifier):
+        raise ModelError("scenes-change-model", model)
     if tile is None or output is None:
         paths = _image_paths(images)
-        found = classifier.predict(
-            [open_picture(path, bands=bands, nodata=nodata) for path in paths]
-        )
+        found = classifier.predict([open_picture(path, **reading) for path in paths])
         _print_classes(paths, found.tolist(), as_json)
     else:
-        raster = open_picture(images[0], bands=bands, nodata=nodata)
+        raster = open_picture(images[0], **reading)
         check_outputs([output], overwrite=overwrite, inputs=[model, raster.image.files])
-        write_raster(classify_tiles(classifier, raster, tile), output, overwrite=overwrite)
+        classes = changekit.scenes.classify_tiles(classifier, raster, tile)
+        changekit.write_raster(classes, output, overwrite=overwrite)
 
 
-@scenes.command()
+@options.command("EMDClassifier", scenes)
 @click.argument("folder", metavar="DIR")
 @click.option("--compare", is_flag=True, help="Set the paper's four classifiers side by side.")
 @click.option("--folds", type=int, default=5, metavar="N", help="By default 5.")
+@_length
 @options.as_json
-@_settings
-def evaluate(folder: str, compare: bool, folds: int, as_json: bool, **settings: Any) -> None:
+@options.workers
+def evaluate(
+    folder: str, folds: int, compare: bool = False, as_json: bool = False, **settings: Any
+) -> None:
     """Cross-validate on DIR, which holds a folder of images for each class.
 
     \b
@@ -153,7 +132,7 @@ def evaluate(folder: str, compare: bool, folds: int, as_json: bool, **settings: 
 
     own = _chosen_method(settings, alone=not compare)
     methods = (own, *PAPER_METHODS) if compare else (own,)
-    classifiers = {method: _classifier({**settings, "method": method}) for method in methods}
+    classifiers = {one: changekit.EMDClassifier(**dict(settings, method=one)) for one in methods}
     results = cross_validate(
         classifiers, *labelled_images(folder), folds=folds, seed=settings["seed"]
     )
@@ -165,31 +144,15 @@ def evaluate(folder: str, compare: bool, folds: int, as_json: bool, **settings: 
         _print_figures(results[own])
 
 
-def _classifier(settings: dict[str, Any]) -> "EMDClassifier":
-    from changekit.scenes import EMDClassifier
-
-    return EMDClassifier(**{name: value for name, value in settings.items() if value is not None})
-
-
 def _chosen_method(settings: dict[str, Any], *, alone: bool) -> str:
     """The method asked for. If it runs alone, the options of other methods get a warning."""
     from changekit.scenes.classifier import learner_of
 
-    method = learner_of(_classifier(settings)).method
+    method = learner_of(changekit.EMDClassifier(**settings)).method
     for option, owner in _OWNERS.items():
-        if alone and settings[option] is not None and method != owner:
+        if alone and option in settings and method != owner:
             warn("scenes-option-unused", option, method=owner)
     return method
-
-
-def _load(path: str) -> "EMDClassifier":
-    from changekit.scenes import EMDClassifier
-    from changekit.storage import load_model
-
-    classifier = load_model(path)
-    if not isinstance(classifier, EMDClassifier):
-        raise ModelError("scenes-change-model", path)
-    return classifier
 
 
 def _image_paths(images: tuple[str, ...]) -> list[str]:
@@ -212,8 +175,7 @@ def _print_classes(paths: list[str], classes: list[object], as_json: bool) -> No
 
 
 def _figures(result: "Evaluation") -> dict[str, float]:
-    confusion = result.confusion
-    return {name: getattr(confusion, name) for name in _FIGURES}
+    return {name: getattr(result.confusion, name) for name in _FIGURES}
 
 
 def _print_record(results: dict[str, "Evaluation"], own: str, folds: int) -> None:

@@ -7,8 +7,8 @@ import click
 
 import changekit
 from changekit.cli import options
-from changekit.cli.catalogue import dry_run, stops_at_dry_run
-from changekit.cli.change import labels
+from changekit.cli.catalogue import stops_at_dry_run
+from changekit.cli.change import print_amount
 from changekit.cli.console import print_table
 
 if TYPE_CHECKING:
@@ -16,40 +16,10 @@ if TYPE_CHECKING:
 
 _MOST_MONTHS = 12
 
-stack_reading = options.several(
-    click.option("--bands", metavar="LIST", help="Bands to use, as in 1,2,3 or red,nir."),
-    click.option(
-        "--mask",
-        metavar="FILE",
-        multiple=True,
-        help="Pixels to leave out: one file for all dates, or dated ones. May be repeated.",
-    ),
-    options.mask_buffer,
-    options.values,
-    options.aoi,
-)
 
-
-@click.command()
+@options.command("series", without=["coregister"])
 @click.argument("images", nargs=-1, required=True)
 @options.output("WHEN", "The GeoTIFF to write. Band 1 is the date, as YYYYMMDD.", required=False)
-@options.catalogue
-@dry_run
-@click.option("--from", "from_", metavar="DATE", help="The first day, month or year to look in.")
-@click.option("--to", metavar="DATE", help="The last. Images outside the period are still used.")
-@options.event
-@options.direction
-@labels()
-@click.option("--date-field", metavar="FIELD", help="The field that holds each label's date.")
-@click.option("--save-model", metavar="FILE", help="Keep what the labels taught.")
-@click.option("--model", metavar="FILE", help="A model made by --save-model.")
-@options.seed
-@stack_reading
-@click.option("--threshold", type=float, metavar="0..1", help="Count change from this strength up.")
-@options.mapping_unit
-@options.report
-@options.zones("Total the report's hectares by these polygons.")
-@options.chunk_size
 @options.workers
 @options.scheduler
 def series(**settings: Any) -> None:
@@ -66,7 +36,7 @@ def series(**settings: Any) -> None:
     """
     if stops_at_dry_run(settings):
         return
-    print_timeline(changekit.series(**options.given(settings)))
+    print_timeline(changekit.series(**settings))
 
 
 def print_timeline(found: "Timeline") -> None:
@@ -80,9 +50,7 @@ def print_timeline(found: "Timeline") -> None:
         header = ("month" if "m" in period else "year", "pixels", "hectares")[: 2 + bool(hectares)]
         rows = [(key, f"{n:,}", f"{areas[key]:,.2f}")[: len(header)] for key, n in counts.items()]
         print_table(header, rows)
-    total = counts.total()
-    size = f"{total:,} pixels, {total / max(found.mapped, 1):.2%} of those mapped"
-    click.echo(f"Changed: {areas.total():,.2f} ha ({size})" if hectares else f"Changed: {size}")
+    print_amount("Changed", list(pixels), pixels, hectares, found.mapped)
     if found.unconfirmed:
         click.echo(
             f"Unconfirmed: {found.unconfirmed:,} of them need later images, or another year."

@@ -115,8 +115,8 @@ def detect(
         model: A model file or a fitted detector to apply, or an unfitted one to fit a copy of.
         label_field: The field of the labels that holds the class.
         unchanged: The class of the labels that means no change.
-        event: ``"flood"``, ``"burn"`` or ``"vegetation-loss"``, to map only that.
-        direction: ``"darker"`` or ``"brighter"``, to map only change that way.
+        event: Map only a ``"flood"``, a ``"burn"`` or ``"vegetation-loss"``. That needs no labels.
+        direction: Map only change that is ``"darker"``, or ``"brighter"``.
         recipe: What to learn from: ``"default"``, ``"deep"`` or ``"paper"``.
         backbone: For the deep recipe, the network's name on Hugging Face, or its folder.
         criterion: How each group's kernel is chosen; see ``AdditiveKernelSVC``.

@@ -130,7 +130,7 @@ def series(
             cube, or an xarray object with a time axis.
         output: The GeoTIFF to write. A dry run needs none.
         catalogue: ``"earth-search"``, ``"planetary-computer"`` or the address of a STAC API, in
-            which to find the images of ``aoi``. ``images`` is then a period, as in "2019/2024".
+            which to find the images of ``aoi``. They are then a period, as in ``"2019/2024"``.
         collection: Its collection. By default, the one that suits ``event``.
         dry_run: Make no map, and return only the ``sources``.
         labels: Points or polygons to train on, with a class and perhaps a date.

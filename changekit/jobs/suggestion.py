@@ -67,7 +67,7 @@ def suggest(
         label_field: The field of the labels that holds the class.
         unchanged: The class of the labels that means no change.
         event: Choose the points that tell this event from everything else.
-        direction: ``"darker"`` or ``"brighter"``, to map only change that way.
+        direction: Map only change that is ``"darker"``, or ``"brighter"``.
         recipe: What to learn from: ``"default"``, ``"deep"`` or ``"paper"``.
         backbone: For the deep recipe, the network's name on Hugging Face, or its folder.
         criterion: How each group's kernel is chosen; see ``AdditiveKernelSVC``.

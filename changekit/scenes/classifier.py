@@ -37,16 +37,16 @@ class EMDClassifier(ClassifierMixin, BaseEstimator):
         recipe: ``default`` measures colour, texture and layout. ``deep`` adds a pretrained
             network. ``paper`` measures colour alone, as Zamolotskikh and Cunningham (2007) do.
         method: ``additive`` lets the builder choose a kernel for each signature, and adds kernels
-            on image statistics. ``exponential``, ``shift``, ``empirical`` and ``knn`` are the
-            paper's four classifiers, on the recipe's signatures. By default ``additive``, and
-            ``exponential`` with the ``paper`` recipe.
+            on image statistics. ``"exponential"``, ``"shift"``, ``"empirical"`` and ``"knn"``
+            are the paper's four classifiers, on the recipe's signatures. By default ``additive``,
+            and ``exponential`` with the ``paper`` recipe.
         length: The clusters in a signature, from 2 to 20, or the least and the most of them. By
             default 10, or 2 to 20 if a ``length_rule`` is given.
         length_rule: How each image's length is chosen from a range: ``silhouette``, which is the
             default, ``stability`` or ``random``.
         C: The cost of an image inside the margin. By default 10, 5, 2 and 10 for the four SVMs.
         criterion: How ``additive`` chooses its kernels, as in ``AdditiveKernelSVC``.
-        shift: What ``shift`` adds to the diagonal. By default, minus the smallest eigenvalue.
+        shift: What ``"shift"`` adds to the diagonal. By default, minus the smallest eigenvalue.
         neighbours: The k of ``knn``.
         vote: The vote of ``knn``: ``majority``, ``inverse`` or ``shepard``.
         seed: Seed of the pixel samples and of k-means.

@@ -2,6 +2,7 @@
 
 import inspect
 
+import click
 import pytest
 
 import changekit as ck
@@ -16,7 +17,7 @@ COMMANDS = {
     "detect": (ck.detect, set()),
     "series": (ck.series, {"coregister"}),
     "monitor": (ck.monitor, {"coregister"}),
-    "suggest": (ck.suggest, {"recipe", "backbone", "criterion", "window"}),
+    "suggest": (ck.suggest, set()),
     "features": (ck.compute_features, set()),
     "report": (ck.report, set()),
     "polygons": (ck.polygons, set()),
@@ -47,8 +48,18 @@ def test_flags_and_keywords_agree(name):
     command, (function, without_flag) = main, COMMANDS[name]
     for word in name.split():
         command = command.get_command(None, word)
-    flags = {parameter.name for parameter in command.params} - ONLY_FLAGS
+    parameters = command.get_params(click.Context(command))
+    assert all(one.help for one in parameters if isinstance(one, click.Option))
+    flags = {parameter.name for parameter in parameters if parameter.expose_value} - ONLY_FLAGS
     assert flags - FILES == keywords(function) - FILES - ONLY_KEYWORDS - without_flag
+
+
+def test_a_flag_has_the_type_and_the_words_of_its_keyword():
+    command = main.get_command(None, "detect")
+    flags = {one.opts[-1]: one for one in command.get_params(click.Context(command))}
+    kinds = [flags[name].type.name for name in ("--min-area", "--min-pixels", "--exact", "--scale")]
+    assert kinds == ["float", "integer", "boolean", "text"]
+    assert flags["--severity"].help.startswith("With --event burn, ")
 
 
 @pytest.mark.parametrize(

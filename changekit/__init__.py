@@ -23,8 +23,8 @@ if TYPE_CHECKING:
     from changekit.change.detector import ChangeDetector as ChangeDetector
     from changekit.engine.workers import workers as workers
     from changekit.io.arrays import open_raster as open_raster
-    from changekit.io.pairs import Reading as Reading
-    from changekit.io.pairs import open_pair as open_pair
+    from changekit.io.opening import open_pair as open_pair
+    from changekit.io.request import Reading as Reading
     from changekit.io.write import write_raster as write_raster
     from changekit.jobs import batch as batch
     from changekit.jobs.detection import Detection as Detection
@@ -66,7 +66,7 @@ _HOMES = {
     "Assessment": "maps.assessment.result",
     "Detection": "jobs.detection",
     "Timeline": "jobs.series",
-    "Reading": "io.pairs",
+    "Reading": "io.request",
     "ChangeDetector": "change.detector",
     "EMDClassifier": "scenes.classifier",
     "areas": "maps.zones",
@@ -79,7 +79,7 @@ _HOMES = {
     "detect": "jobs.detection",
     "draw_sample": "maps.assessment.sampling",
     "load_model": "storage",
-    "open_pair": "io.pairs",
+    "open_pair": "io.opening",
     "open_raster": "io.arrays",
     "polygons": "maps.polygons",
     "report": "jobs.report",

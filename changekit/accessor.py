@@ -129,7 +129,7 @@ class ChangekitAccessor:
             after: The later image.
             ax: Matplotlib axes to draw on. By default, a new figure is made.
         """
-        from changekit.io.pairs import open_pair
+        from changekit.io.opening import open_pair
         from changekit.reports.figure import plot
 
         return plot(self._array, None if before is None else open_pair(before, after), ax)

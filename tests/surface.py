@@ -12,7 +12,7 @@ import click
 import changekit
 from changekit.accessor import ChangekitAccessor
 from changekit.cli import main
-from changekit.io.pairs import Reading
+from changekit.io.request import Reading
 from changekit.jobs.series import Timeline
 
 RECORD = Path(__file__).with_name("public_surface.json")

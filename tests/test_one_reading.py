@@ -7,7 +7,7 @@ import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
 
 import changekit as ck
-from changekit.io.cubes import open_cube
+from changekit.io.opening import open_cube
 from tests.helpers import read_tif, write_tif
 from tests.images import terrain
 

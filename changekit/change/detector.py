@@ -12,7 +12,7 @@ from changekit.change.mapping import ChangeMap
 from changekit.change.model import ChangeModel
 from changekit.change.options import Options, Request
 from changekit.features.groups import FeatureGroup
-from changekit.io.pairs import open_dates, open_pair
+from changekit.io.opening import open_dates, open_pair
 from changekit.io.request import Reading
 from changekit.kernels import Kernel
 from changekit.svm.selection import Trial

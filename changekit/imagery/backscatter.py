@@ -6,7 +6,6 @@ level. Of other values, only the speckle tells.
 
 import math
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -70,36 +69,27 @@ def by_level(dates: Sequence[Mapping[str, np.ndarray]]) -> Linear:
     return "amplitude" if bright > 1 and darkest > floor else "power"
 
 
-class Speckle:
-    """The grain of (band, y, x) tiles. It is measured only if it is asked for."""
-
-    def __init__(self, tiles: Sequence[np.ndarray]) -> None:
-        self._tiles = tiles
-
-    @cached_property
-    def is_of_power(self) -> bool:
-        """Amplitude is as grainy only with few looks. It is less skewed, and often stored whole."""
-        measured = [_against_neighbours(patch) for patch in self._patches()]
-        values, fine, wide = np.hstack(measured or [np.empty((3, 0))])
-        # Removing thermal noise leaves radar with a few slightly negative values.
-        if not values.size or np.minimum(values, 0).sum() < -0.01 * np.abs(values).sum():
-            return False
-        # Speckle grows with the signal. Other noise looks like it only on dark ground.
-        bright = (wide >= np.median(wide)) & (wide > 0)
-        if not bright.any():
-            return False
-        grain = np.median((np.abs(values - fine) / (fine + 0.1 * fine.mean()))[bright])
-        low, middle, high = np.quantile(values[bright] / wide[bright], [0.05, 0.5, 0.95])
-        skewed = high + low - 2 * middle > 0.8 * grain * (high - low)
-        likely = grain > _POWER_GRAIN and skewed and (values % 1).any()
-        return bool(likely or grain > _SINGLE_LOOK_GRAIN)
-
-    def _patches(self) -> list[np.ndarray]:
-        patches = []
-        for tile in self._tiles:
-            whole = Window(0, 0, *tile.shape[1:])
-            patches += [tile[0, *part.within(whole)] for part in whole.tiles(_PATCH, _PATCH)]
-        return evenly([patch for patch in patches if np.isfinite(patch).any()], _PATCHES)
+def has_speckle_of_power(tiles: Sequence[np.ndarray]) -> bool:
+    """Amplitude is as grainy only with few looks. It is less skewed, and often stored whole."""
+    patches = []
+    for tile in tiles:
+        whole = Window(0, 0, *tile.shape[1:])
+        patches += [tile[0, *part.within(whole)] for part in whole.tiles(_PATCH, _PATCH)]
+    patches = evenly([patch for patch in patches if np.isfinite(patch).any()], _PATCHES)
+    measured = [_against_neighbours(patch) for patch in patches]
+    values, fine, wide = np.hstack(measured or [np.empty((3, 0))])
+    # Removing thermal noise leaves radar with a few slightly negative values.
+    if not values.size or np.minimum(values, 0).sum() < -0.01 * np.abs(values).sum():
+        return False
+    # Speckle grows with the signal. Other noise looks like it only on dark ground.
+    bright = (wide >= np.median(wide)) & (wide > 0)
+    if not bright.any():
+        return False
+    grain = np.median((np.abs(values - fine) / (fine + 0.1 * fine.mean()))[bright])
+    low, middle, high = np.quantile(values[bright] / wide[bright], [0.05, 0.5, 0.95])
+    skewed = high + low - 2 * middle > 0.8 * grain * (high - low)
+    likely = grain > _POWER_GRAIN and skewed and (values % 1).any()
+    return bool(likely or grain > _SINGLE_LOOK_GRAIN)
 
 
 def _against_neighbours(patch: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ from pathlib import PurePath
 from changekit.errors import InputError
 from changekit.feedback import listed, tell
 from changekit.imagery.bands import Names, band_list
+from changekit.imagery.image import Image
 from changekit.notices import notice
 
 OPTICAL = ("blue", "green", "red", "nir", "swir16", "swir22")
@@ -24,6 +25,7 @@ _SPELLINGS = {
     "nbr": ("nbr",),
 }
 _MSI, _OLI, _TM = "Sentinel-2", "Landsat 8 or 9", "Landsat 4 to 7"
+LANDSATS = _OLI, _TM
 #: The number of each role's band. An earlier one is preferred.
 _NUMBERS = {
     _MSI: {"2": "blue", "3": "green", "4": "red", "8": "nir", "8a": "nir", "11": "swir16"}
@@ -50,6 +52,12 @@ def band_roles(names: Names, files: Sequence[str] = ()) -> dict[str, int]:
     return _numbered_roles(names, sensor_of(names, files)) | _named_roles(names)
 
 
+def roles_of(image: Image) -> list[str | None]:
+    """The role of each of an image's bands, if it has one."""
+    roles = {at: role for role, at in band_roles(image.band_names, image.files).items()}
+    return [roles.get(at) for at in range(image.count)]
+
+
 def require_roles(
     choices: Sequence[Sequence[str]],
     names: Names,
@@ -65,17 +73,10 @@ def require_roles(
     roles, named = band_roles(names, files), _named_roles(names)
     for choice in choices:
         if all(role in roles for role in choice):
-            numbered = [f"{names[roles[role]]} is {role}" for role in choice if role not in named]
-            if numbered and (sensor := sensor_of(names, files)):
-                tell("bands-of-sensor", image, sensor=sensor, bands=listed(numbered))
+            inferred = [f"{names[roles[role]]} is {role}" for role in choice if role not in named]
+            if inferred and (sensor := sensor_of(names, files)):
+                tell("bands-of-sensor", image, sensor=sensor, bands=listed(inferred))
             return {role: roles[role] for role in choice}
-    raise _lacking(choices, names, files, image, event)
-
-
-def _lacking(
-    choices: Sequence[Sequence[str]], names: Names, files: Sequence[str], image: str, event: str
-) -> InputError:
-    roles = band_roles(names, files)
     # With nothing else to go by, one or two bands are radar and more are not.
     possible = [choice for choice in choices if len(choice) <= len(names)] or choices
     nearest = max(
@@ -85,20 +86,17 @@ def _lacking(
             (choice[0] in POLARISATIONS) == (len(names) <= 2),
         ),
     )
-    missing = " or ".join(role for role in nearest if role not in roles)
     numbered = _numbers(names) and not sensor_of(names, files)
-    cause = notice("roles-of-no-sensor" if numbered else "roles-among", bands=band_list(names))
-    example = ",".join(f"{role}={roles[role] + 1 if role in roles else 'N'}" for role in nearest)
+    places = (f"{role}={roles[role] + 1 if role in roles else 'N'}" for role in nearest)
     least = [choice for choice in choices if not any(set(c) < set(choice) for c in choices)]
-    accepted = listed("+".join(choice) for choice in least)
-    return InputError(
+    raise InputError(
         "role-missing",
         image,
         event=event,
-        role=missing,
-        cause=cause,
-        example=example,
-        accepted=accepted,
+        role=" or ".join(role for role in nearest if role not in roles),
+        cause=notice("roles-of-no-sensor" if numbered else "roles-among", bands=band_list(names)),
+        example=",".join(places),
+        accepted=listed("+".join(choice) for choice in least),
     )
 
 
@@ -136,10 +134,6 @@ def _numbered_roles(names: Names, sensor: str | None) -> dict[str, int]:
         (role, places[number]) for number, role in _NUMBERS[sensor].items() if number in places
     ]
     return dict(reversed(found))
-
-
-def is_landsat(names: Names, files: Sequence[str]) -> bool:
-    return sensor_of(names, files) in (_OLI, _TM)
 
 
 def sensor_of(names: Names, files: Sequence[str]) -> str | None:

@@ -1,13 +1,27 @@
-"""A shift that varies smoothly across the scene, and the view that undoes it."""
+"""Measure a shift that varies across the scene, from tie points on a lattice, and undo it."""
 
 import math
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
 from changekit.compiled.jit import compiled
+from changekit.engine.workers import walk
 from changekit.imagery.image import Image, View
+from changekit.imagery.pair import Pair
+from changekit.imagery.registration import Shift, has_data, logarithmic, match
 from changekit.support.grid import Window
+
+#: Each pass matches patches of this side in what the last one left, so long shifts come first.
+SIDES = 192, 96, 64
+MOST_POINTS = 400
+LEAST_POINTS = 6
+#: Widths of the smoothing to choose from, in spacings of the lattice. The last gives an affine map.
+WIDTHS = 0.5, 0.75, 1.0, 1.5, 2.5, 5.0, 1000.0
+MOST_NODES = 64
+#: In pixels. A pass must predict its points better than no correction does, by this much.
+WORTHWHILE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,3 +92,95 @@ def _resample(values: np.ndarray, shifts: np.ndarray, margin: int) -> np.ndarray
                             low, high = min(low, value), max(high, value)
                 out[band, y, x] = low if total < low else high if total > high else total
     return out
+
+
+def follow_shift(pair: Pair, start: Shift | None) -> Displacement | None:
+    """The displacement of AFTER, or None if the tie points add nothing to ``start``."""
+    area = pair.overlap
+    rows = np.linspace(area.top, area.bottom - 1, np.clip(area.shape[0] // 16, 2, MOST_NODES))
+    columns = np.linspace(area.left, area.right - 1, np.clip(area.shape[1] // 16, 2, MOST_NODES))
+    places = np.array(list(product(rows, columns)))
+    nodes = np.zeros((2, len(rows), len(columns))) + np.reshape(
+        start[:2] if start else (0, 0), (2, 1, 1)
+    )
+    found = None
+    for side in SIDES:
+        if 1.5 * side > min(area.shape):
+            continue
+        moved = pair.with_images([pair.before, Displaced(pair.after, Displacement(nodes, area))])
+        points, shifts, spacing = _tie_points(moved, side)
+        if (correction := _smooth(points / spacing, shifts, places / spacing)) is not None:
+            nodes = nodes + correction.T.reshape(nodes.shape)
+            found = Displacement(nodes, area)
+    return found
+
+
+def _tie_points(pair: Pair, side: int) -> tuple[np.ndarray, np.ndarray, float]:
+    """The centres of the patches that match, their shifts, and the spacing of the lattice."""
+    area = pair.overlap
+    spacing = max(side / 2, math.sqrt(math.prod(area.shape) / MOST_POINTS))
+    tops, lefts = (
+        np.linspace(start, stop - side, round((stop - side - start) / spacing) + 1)
+        .astype(int)
+        .tolist()
+        for start, stop in ((area.top, area.bottom), (area.left, area.right))
+    )
+
+    def measure(corner: tuple[int, int]) -> tuple[float, ...] | None:
+        top, left = corner
+        dates = pair.read(Window(top, left, top + side, left + side))
+        shift = has_data(dates[0]) and (match(*dates) or match(*map(logarithmic, dates)))
+        return (top + side / 2, left + side / 2, shift.rows, shift.columns) if shift else None
+
+    measured = walk(measure, list(product(tops, lefts)), "Matching tie points")
+    found = np.array([point for point in measured if point]).reshape(-1, 4)
+    return found[:, :2], found[:, 2:], spacing
+
+
+def _smooth(points: np.ndarray, shifts: np.ndarray, places: np.ndarray) -> np.ndarray | None:
+    """The shifts at ``places``, by the smoothing that best predicts each point from the others."""
+    if len(points) < LEAST_POINTS:
+        return None
+    kept = _like_their_neighbours(points, shifts)
+    points, shifts = points[kept], shifts[kept]
+    if len(points) < max(LEAST_POINTS, len(kept) / 2):
+        return None
+    others = 1 - np.eye(len(points))
+
+    def error(width: float) -> float:
+        return float(
+            np.hypot(*(_local_planes(points, shifts, points, width, others) - shifts).T).mean()
+        )
+
+    least, width = min((error(width), width) for width in WIDTHS)
+    uncorrected = np.hypot(*shifts.T).mean()
+    if least > min(uncorrected - WORTHWHILE, 0.7 * uncorrected):
+        return None
+    return _local_planes(points, shifts, places, width)
+
+
+def _like_their_neighbours(points: np.ndarray, shifts: np.ndarray) -> np.ndarray:
+    """The normalised median test: a false match stands out from the points round it."""
+    nearest = np.argsort(np.linalg.norm(points[:, None] - points, axis=2), axis=1, kind="stable")
+    around = shifts[nearest[:, 1:9]]
+    usual = np.median(around, axis=1)
+    scatter = np.median(np.linalg.norm(around - usual[:, None], axis=2), axis=1)
+    return np.linalg.norm(shifts - usual, axis=1) <= 3 * np.minimum(scatter, 2) + 0.5
+
+
+def _local_planes(
+    points: np.ndarray,
+    shifts: np.ndarray,
+    places: np.ndarray,
+    width: float,
+    used: np.ndarray | int = 1,
+) -> np.ndarray:
+    """At each place, the value of a plane that is fitted to the points near it."""
+    offsets = points - places[:, None]
+    # The long tail lets far points speak where none is near.
+    weights = used * (1 + (offsets**2).sum(axis=2) / (6 * width**2)) ** -4
+    weights /= weights.sum(axis=1, keepdims=True)
+    design = np.dstack([np.ones(weights.shape), offsets])
+    weighted = (design * weights[..., None]).transpose(0, 2, 1)
+    normal = weighted @ design + np.diag([0, 0.01, 0.01])  # points in a line fix no slope across it
+    return np.linalg.solve(normal, weighted @ shifts)[:, 0]

@@ -1,11 +1,12 @@
-"""Find fill that a file does not declare as nodata."""
+"""Find fill that a file does not declare as nodata, or declares for each colour of a picture."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from changekit.imagery.image import Band
+from changekit.imagery.image import Band, Image, Mapped
 from changekit.imagery.values import decode
 
 #: No measurement has these values, so they are fill in any band.
@@ -219,3 +220,30 @@ def _is_border(tile: np.ndarray, same: np.ndarray) -> bool:
         is_long |= leading.any(axis=1).mean() >= _BORDER_LENGTH
         outer |= np.rot90(leading, -turn)
     return bool(is_long and outer.sum() >= 0.9 * same.sum())
+
+
+def with_colour_nodata(image: Image, given: float | None, *, rgb: bool = False) -> Image:
+    """In a picture, black or white is missing only where every band has it.
+
+    A roof may saturate one channel, and a shadow empty one. ``rgb`` says that the bands are tagged
+    as colours; otherwise only a value that the user has ``given`` is taken so.
+    """
+    data = [at for at, band in enumerate(image.bands) if not band.optional]
+    fill = image.bands[0].nodata
+    plain = all(
+        (band.nodata, band.scale, band.offset, band.integer) == (fill, 1, 0, True)
+        for band in image.bands
+    )
+    picture = rgb or given == 255 or (given == 0 and len(data) <= 4)
+    if not (
+        plain and picture and image.itemsize == 1 and len(data) >= 3 and fill in ((0,), (255,))
+    ):
+        return image
+    image.bands = tuple(replace(band, nodata=()) for band in image.bands)
+    return Mapped(image, partial(_without_colour, data, fill[0]), image.bands)
+
+
+def _without_colour(bands: list[int], fill: float, values: np.ndarray) -> np.ndarray:
+    missing = np.logical_and.reduce([values[at] == fill for at in bands])
+    np.copyto(values, np.nan, where=missing)
+    return values

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from changekit.errors import InputError
 from changekit.feedback import listed, tell, warn
-from changekit.imagery.band_roles import band_roles, sensor_of
+from changekit.imagery.band_roles import roles_of, sensor_of
 from changekit.imagery.bands import band_keys, band_list
 from changekit.imagery.image import Image
 
@@ -55,15 +55,13 @@ def _roles_across_sensors(images: Sequence[Image]) -> list[list[str]]:
     sensors = {sensor_of(image.band_names, image.files) for image in images}
     if len(sensors) < 2:
         return []
-    found, spellings = [], set()
-    for image in images:
-        roles = {at: role for role, at in band_roles(image.band_names, image.files).items()}
-        found.append([roles.get(at, "") for at in range(image.count)])
-        spellings |= {
-            (role, band_keys([image.band_names[at]])[0])
-            for at, role in roles.items()
-            if image.band_names[at]
-        }
+    found = [[role or "" for role in roles_of(image)] for image in images]
+    spellings = {
+        (role, *band_keys([name]))
+        for image, roles in zip(images, found, strict=True)
+        for name, role in zip(image.band_names, roles, strict=True)
+        if name and role
+    }
     differ = len(spellings) > len({role for role, _ in spellings})
     return found if differ and all(map(any, found)) else []
 

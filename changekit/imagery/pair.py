@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -81,11 +82,11 @@ class Pair(Cube):
     def uncut(self) -> "Pair":
         return self.scene or self
 
-    def with_images(self, images: Sequence[Image]) -> "Pair":
+    def with_images(self, images: Sequence[Image], **fields: Any) -> "Pair":
         """The pair with other views of the `uncut` dates, or itself if they are the same."""
         if tuple(images) == self.uncut.images:
             return self
-        pair = replace(self.uncut, images=tuple(images))
+        pair = replace(self.uncut, images=tuple(images), **fields)
         return pair.cut(self.area) if self.area else pair
 
     def with_model_bands(self, *names: Names) -> "Pair":

@@ -4,8 +4,9 @@ The user's word comes first, then the metadata, and last one guess from a sample
 `units` has by then done all that changes the values themselves, such as converting decibels.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import Literal
 
 import numpy as np
@@ -13,7 +14,7 @@ import numpy as np
 from changekit.errors import InputError
 from changekit.feedback import tell
 from changekit.imagery import backscatter, reflectance
-from changekit.imagery.band_roles import OPTICAL, POLARISATIONS, band_roles, is_landsat
+from changekit.imagery.band_roles import LANDSATS, OPTICAL, POLARISATIONS, roles_of, sensor_of
 from changekit.imagery.image import Band, Image, Source
 from changekit.imagery.sampling import pixels_of
 from changekit.notices import Notice, notice
@@ -83,44 +84,41 @@ class Radiometry:
         return self.roles[band] if isinstance(band, str) else band
 
 
-@dataclass(frozen=True)
 class _Date:
     """An image with a (band, pixel) sample of it, and the role of each band."""
 
-    image: Image
-    values: np.ndarray
-    roles: list[str | None]
-
-    def among(self, wanted: Sequence[str]) -> dict[str, np.ndarray]:
-        """The sampled values of those of these roles that it has."""
-        return {role: self.values[self.roles.index(role)] for role in wanted if role in self.roles}
+    def __init__(self, image: Image, tiles: Sequence[np.ndarray]) -> None:
+        values = pixels_of(tiles, most=_PIXELS)
+        self.values = values[:, np.isfinite(values).all(axis=0)]
+        self.image, self.roles = image, roles_of(image)
+        #: The sampled values of its optical bands and of its polarisations, by role.
+        self.optical, self.radar = (
+            {role: self.values[self.roles.index(role)] for role in kind if role in self.roles}
+            for kind in (OPTICAL, POLARISATIONS)
+        )
 
 
 def find_radiometry(
     images: Sequence[Image], tiles: Sequence[Sequence[np.ndarray]]
 ) -> tuple[Radiometry, ...]:
     """The radiometry of each of the images that are compared, given (band, y, x) tiles of each."""
-    dates = []
-    for image, own in zip(images, tiles, strict=True):
-        roles = {at: role for role, at in band_roles(image.band_names, image.files).items()}
-        values = pixels_of(own, most=_PIXELS)
-        values = values[:, np.isfinite(values).all(axis=0)]
-        dates.append(_Date(image, values, [roles.get(at) for at in range(image.count)]))
-    speckle = backscatter.Speckle([tile for own in tiles for tile in own])
-    found = []
-    for date in dates:
-        optical, radar = _reflectance(date, dates), _backscatter(date, dates, speckle)
-        meanings = []
-        for at, (band, role) in enumerate(zip(date.image.bands, date.roles, strict=True)):
-            if role in OPTICAL:
-                meaning = optical
-            elif role in POLARISATIONS:
-                meaning = radar
-            else:
-                meaning = _other(band, at, date, dates, speckle)
-            meanings.append(replace(meaning, role=role))
-        found.append(Radiometry(tuple(meanings)))
-    return tuple(found)
+    dates = [_Date(*date) for date in zip(images, tiles, strict=True)]
+    is_power = cache(partial(backscatter.has_speckle_of_power, [t for own in tiles for t in own]))
+    return tuple(Radiometry(tuple(_meanings(date, dates, is_power))) for date in dates)
+
+
+def _meanings(date: _Date, dates: Sequence[_Date], is_power: Callable[[], bool]) -> list[Meaning]:
+    if not date.values.size:
+        return [Meaning(role) for role in date.roles]
+    known: dict[str | None, Meaning] = {}
+    if date.optical:
+        known |= dict.fromkeys(date.optical, _reflectance(date, dates))
+    if date.radar:
+        known |= dict.fromkeys(date.radar, _backscatter(date, dates, is_power))
+    return [
+        replace(known.get(role) or _other(at, date, dates, is_power), role=role)
+        for at, role in enumerate(date.roles)
+    ]
 
 
 def may_have_offset(image: Image) -> bool:
@@ -132,10 +130,8 @@ def may_have_offset(image: Image) -> bool:
 
 def _reflectance(date: _Date, dates: Sequence[_Date]) -> Meaning:
     """What the optical bands of a date mean. Band files seldom declare their scale and offset."""
-    if not date.among(OPTICAL) or not date.values.size:
-        return Meaning()
     scale, image = _scale_of_reflectance(date), date.image
-    if scale != 1 and _fit_in_bytes(dates, OPTICAL):
+    if scale != 1 and _fit_in_bytes(one.optical for one in dates):
         return Meaning(None, "reflectance", _STRETCH_SCALE)
     source = _source(image.bands[0]) if scale == 1 else "guess"
     plain = Meaning(None, "reflectance", scale, 0, True, source)
@@ -144,9 +140,9 @@ def _reflectance(date: _Date, dates: Sequence[_Date]) -> Meaning:
     counts = _counts(date)
     if scale != 1 and min(map(reflectance.darkest, counts.values())) > reflectance.LANDSAT_FLOOR:
         return replace(plain, scale=reflectance.LANDSAT_SCALE, offset=reflectance.LANDSAT_OFFSET)
-    if is_landsat(image.band_names, image.files):
+    if sensor_of(image.band_names, image.files) in LANDSATS:
         return plain
-    others = [_counts(one) for one in dates if one is not date and one.among(OPTICAL)]
+    others = [_counts(one) for one in dates if one is not date and one.optical]
     verdict = reflectance.has_offset(counts, others)
     if verdict:
         tell("offset-guessed", image.name)
@@ -157,7 +153,7 @@ def _reflectance(date: _Date, dates: Sequence[_Date]) -> Meaning:
 
 
 def _scale_of_reflectance(date: _Date) -> float:
-    values = np.array(list(date.among(OPTICAL).values()))
+    values = np.array(list(date.optical.values()))
     are_fractions = np.quantile(values, 0.99) <= 2 and (values % 1).any()
     return 1.0 if are_fractions else reflectance.SCALE
 
@@ -165,16 +161,13 @@ def _scale_of_reflectance(date: _Date) -> float:
 def _counts(date: _Date) -> reflectance.Counts:
     """The optical bands in ten-thousandths."""
     factor = _scale_of_reflectance(date) / reflectance.SCALE
-    return {role: factor * values for role, values in date.among(OPTICAL).items()}
+    return {role: factor * values for role, values in date.optical.items()}
 
 
-def _backscatter(date: _Date, dates: Sequence[_Date], speckle: backscatter.Speckle) -> Meaning:
+def _backscatter(date: _Date, dates: Sequence[_Date], is_power: Callable[[], bool]) -> Meaning:
     """What the polarisations of a date mean."""
-    bands = date.among(POLARISATIONS)
-    if not bands or not date.values.size:
-        return Meaning()
-    declared = date.image.bands[date.roles.index(next(iter(bands)))]
-    values = np.array(list(bands.values()))
+    declared = date.image.bands[date.roles.index(next(iter(date.radar)))]
+    values = np.array(list(date.radar.values()))
     middle, top = np.quantile(values, [0.5, 0.9])
     calibrated = bool(top < 5 and (values % 1).any())
     if middle < 0:
@@ -183,23 +176,19 @@ def _backscatter(date: _Date, dates: Sequence[_Date], speckle: backscatter.Speck
     if stated := _stated(declared, calibrated=calibrated):
         return stated
     if calibrated:
-        linear = [other.among(POLARISATIONS) for other in dates if not other.image.was_decibels]
+        linear = [other.radar for other in dates if not other.image.was_decibels]
         quantity = backscatter.by_level(linear)
         other = "amplitude" if quantity == "power" else "power"
         tell("backscatter-guessed", date.image.name, units=quantity, other=other)
         return Meaning(None, quantity, calibrated=True)
-    if speckle.is_of_power:
+    if is_power():
         return Meaning(None, "power")
-    return Meaning() if _fit_in_bytes(dates, POLARISATIONS) else Meaning(None, "amplitude")
+    return Meaning() if _fit_in_bytes(one.radar for one in dates) else Meaning(None, "amplitude")
 
 
-def _other(
-    band: Band, at: int, date: _Date, dates: Sequence[_Date], speckle: backscatter.Speckle
-) -> Meaning:
+def _other(at: int, date: _Date, dates: Sequence[_Date], is_power: Callable[[], bool]) -> Meaning:
     """What a band means that is neither a known optical band nor a polarisation."""
-    values = date.values[at]
-    if not values.size:
-        return Meaning()
+    band, values = date.image.bands[at], date.values[at]
     if stated := _stated(band, calibrated=bool(np.quantile(values, 0.9) < 5)):
         return stated
     if band.is_index or date.roles[at]:  # often stored in hundredths or ten-thousandths
@@ -207,7 +196,7 @@ def _other(
         top = max(np.quantile(np.abs(own), 0.99) for own in alike if own.size)
         scale = 1.0 if top <= 2 else 0.01 if top <= 255 else 1e-4
         return Meaning(None, "index", scale, 0, True, _source(band) if scale == 1 else "guess")
-    if not date.among(OPTICAL) and speckle.is_of_power:
+    if not date.optical and is_power():
         return Meaning(None, "power")
     middle, high = np.quantile(values, [0.5, 0.98])
     if date.image.count < 3 and middle > 0.3 and high <= 1:
@@ -228,6 +217,5 @@ def _source(band: Band) -> Source:
     return band.scale_source if band.scale != 1 or band.scale_source == "user" else "guess"
 
 
-def _fit_in_bytes(dates: Sequence[_Date], roles: Sequence[str]) -> bool:
-    bands = [values for date in dates for values in date.among(roles).values()]
-    return all(values.max(initial=0) <= 255 for values in bands)
+def _fit_in_bytes(dates: Iterable[Mapping[str, np.ndarray]]) -> bool:
+    return all(values.max(initial=0) <= 255 for date in dates for values in date.values())

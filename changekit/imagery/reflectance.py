@@ -11,6 +11,7 @@ SCALE = 1e-4
 SENTINEL2_ZERO, FIRST_DAY = 1000, datetime.date(2022, 1, 25)
 #: Not even dark water is measured so far under zero, but for a few pixels.
 IMPOSSIBLE, RARE = -0.025, 0.02
+IMPOSSIBLE_COUNT = SENTINEL2_ZERO + IMPOSSIBLE / SCALE
 #: Landsat Collection 2, Level 2, whose counts are never as low as the last.
 LANDSAT_SCALE, LANDSAT_OFFSET, LANDSAT_FLOOR = 2.75e-5, -0.2, 4500
 
@@ -60,7 +61,7 @@ def lifted_among(samples: Sequence[np.ndarray], days: Sequence[datetime.date | N
     if earlier.any() and (known & later).any() and bright[known & later].mean() >= 0.8:
         before, after = (np.median(lows[side], axis=0) for side in (earlier, known & later))
         if abs(np.median(after - before) - SENTINEL2_ZERO) < _WEATHER or _is_lifted(after, before):
-            too_dark = known & (lows.min(axis=1) < SENTINEL2_ZERO + IMPOSSIBLE / SCALE)
+            too_dark = known & (lows.min(axis=1) < IMPOSSIBLE_COUNT)
             lifted |= later & ~too_dark
     return lifted
 

@@ -12,9 +12,6 @@ from changekit.imagery.image import Image, Mapped
 from changekit.imagery.pair import Pair
 from changekit.imagery.units import OTHER_UNITS
 
-#: Scenes of one product seldom differ in level by this factor, though water and land may.
-_OTHER_LEVEL = 5
-
 
 @dataclass(frozen=True)
 class TrainedOn:
@@ -73,7 +70,10 @@ class TrainedOn:
         return float(np.sqrt(first * second)) if abs(np.log(first / second)) < 0.05 else None
 
     def doubt_units(self, pair: Pair) -> bool:
-        """Refuse a date in other units. Warn of one that may be, and say whether any is."""
+        """Refuse a date in other units. Warn of one that may be, and say whether any is.
+
+        It may be if its level is nearer, as a ratio, to that of other units than to the model's.
+        """
         found, doubted = TrainedOn.of(pair), False
         for at, date in enumerate(pair.images):
             level, known = found.levels[at], self.levels[at]
@@ -81,7 +81,7 @@ class TrainedOn:
             factor = max(level / known, known / level) if level and known else 1
             if factor > OTHER_UNITS:
                 raise InputError("model-other-units", date.name, found=level, known=known)
-            if factor > _OTHER_LEVEL:
+            if factor > OTHER_UNITS / factor:
                 warn("model-other-units", date.name, found=level, known=known)
                 doubted = True
             elif found.decibels[at] != self.decibels[at] and not both_amplitude:
@@ -105,8 +105,7 @@ class TrainedOn:
         # A file with just as many bands may have been put in the model's order already.
         say = warn if len(positions) in counts else tell
         say("model-band-numbers", ",".join(self.chosen))
-        chosen = replace(pair.uncut, images=images, chosen=self.chosen)
-        return chosen.cut(pair.area) if pair.area else chosen
+        return pair.with_images(images, chosen=self.chosen)
 
 
 def _is_amplitude(date: Image) -> bool:

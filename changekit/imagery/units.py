@@ -12,9 +12,10 @@ import numpy as np
 from changekit.errors import InputError
 from changekit.feedback import listed, tell, warn
 from changekit.imagery import backscatter, reflectance
-from changekit.imagery.band_roles import POLARISATIONS, band_roles
+from changekit.imagery.band_roles import POLARISATIONS, roles_of
 from changekit.imagery.fill import Fill
 from changekit.imagery.image import Band, Image, View
+from changekit.imagery.sampling import sample_image
 from changekit.support.grid import Window
 
 #: Magnitudes from here on are fill, such as the lowest float32, and overflow when squared.
@@ -70,6 +71,35 @@ class Converted(View):
                 np.sqrt(np.maximum(values, 0), out=values)  # removing noise leaves some below zero
 
 
+def without_stale_scales(image: Image, largest: float) -> Image:
+    """Forget scales under ``largest`` that were applied already, as attributes outlive arithmetic.
+
+    Values that still await their scale are whole numbers or, if resampled, range over hundreds.
+    """
+    suspects = {
+        at: band.scale
+        for at, band in enumerate(image.bands)
+        if not (band.integer or band.scale_source == "user") and 0 < band.scale < largest
+    }
+    if not suspects:
+        return image
+    unscaled = image.declaring(
+        replace(band, scale=1.0, offset=0.0) if at in suspects else band
+        for at, band in enumerate(image.bands)
+    )
+    sample, stale = sample_image(unscaled, 4), False
+    for at, scale in suspects.items():
+        values = sample[at][np.isfinite(sample[at])]
+        fractional = values[values % 1 != 0]
+        if fractional.size:
+            if np.ptp(np.percentile(fractional, [2, 98])) > 500 * math.sqrt(scale):
+                return image
+            stale = True
+    if stale:
+        warn("scale-applied-already", image.name, scale=next(iter(suspects.values())))
+    return unscaled if stale else image
+
+
 def find_units(
     images: Sequence[Image], samples: Sequence[np.ndarray], *, for_model: bool = False
 ) -> list[Bands]:
@@ -111,7 +141,8 @@ def in_amplitude(
         numbers = [at for at, band in enumerate(bands, 1) if band.unit == unit]
         if numbers and bands[numbers[0] - 1].source != "user":
             words = "decibels" if unit == "db" else unit
-            tell("units-converted", _part_of(image, numbers), units=words)
+            part = "" if len(numbers) == image.count else f" (band {listed(numbers)})"
+            tell("units-converted", image.name + part, units=words)
     converted = [
         replace(band, unit="amplitude", converted_from=band.unit) if band.unit in units else band
         for band in bands
@@ -143,12 +174,11 @@ def _declared(band: Band) -> str:
 
 
 def _judge_bands(image: Image, sample: np.ndarray) -> list[str]:
-    roles = {at: role for role, at in band_roles(image.band_names, image.files).items()}
     units = []
-    for at, (band, values) in enumerate(zip(image.bands, sample, strict=True)):
+    for band, role, values in zip(image.bands, roles_of(image), sample, strict=True):
         unit = _judge(band, values[np.isfinite(values) & (values != 0)], few=image.count < 3)
-        if unit == _MAYBE and (at in roles or band.is_index):
-            unit = "db" if roles.get(at) in POLARISATIONS else "linear"
+        if unit == _MAYBE and (role or band.is_index):
+            unit = "db" if role in POLARISATIONS else "linear"
         units.append(unit)
     return units
 
@@ -233,7 +263,7 @@ def _with_due_offsets(image: Image, sample: np.ndarray) -> Bands:
 
 
 def _may_be_backscatter(image: Image, bands: Bands) -> bool:
-    is_optical = band_roles(image.band_names, image.files).keys() - set(POLARISATIONS)
+    is_optical = set(roles_of(image)) - {None, *POLARISATIONS}
     return not is_optical and all(band.unit == "linear" and band.source != "user" for band in bands)
 
 
@@ -243,7 +273,3 @@ def _level(image: Image, bands: Bands, sample: np.ndarray) -> float:
         for values, band, declared in zip(sample, bands, image.bands, strict=True)
     ]
     return float(np.mean(levels))
-
-
-def _part_of(image: Image, numbers: Sequence[int]) -> str:
-    return image.name if len(numbers) == image.count else f"{image.name} (band {listed(numbers)})"

@@ -2,14 +2,13 @@
 
 import datetime
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from changekit.errors import InputError
 from changekit.imagery.dates import time_in
-from changekit.imagery.image import Image
-from changekit.io.request import Request
 
 MAX_DATES = 5_000
 #: The files or times that may make them up.
@@ -20,7 +19,7 @@ _ORBIT_IN_NAME = re.compile(r"(?<![a-z])(asc|desc?|dsc)(?:ending)?(?![a-z])", re
 _LATE, _EARLY = datetime.time(23, 45), datetime.time(0, 15)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Acquisition:
     """One pass of a satellite: the tiles, slices or bursts that one orbit gave on one day."""
 
@@ -29,30 +28,30 @@ class Acquisition:
     parts: tuple[Any, ...]
     day: datetime.date | None = None
     orbit: str | None = None
-    #: The user's masks of this day alone, on any grids.
-    masks: tuple[Image, ...] = ()
     #: The time of day, in UTC.
     time: datetime.time | None = None
 
 
-class Date(NamedTuple):
-    """The passes that are read as one image. Several make a composite."""
+def into_passes(found: Iterable[Acquisition]) -> list[Acquisition]:
+    """Join those of one day and orbit, in order of date. Those of no known day stay apart.
 
-    name: str
-    passes: Sequence[Acquisition]
-    request: Request
-
-
-def across_midnight(found: Sequence[Acquisition]) -> list[Acquisition]:
-    """Give the parts of a pass that crosses midnight UTC the day on which it began."""
+    The parts of a pass that crosses midnight UTC get the day on which it began.
+    """
+    found = list(found)
     late = {(one.day, one.orbit) for one in found if one.time and one.time >= _LATE}
-    dated = []
+    groups = defaultdict(list)
     for one in found:
         if one.day and one.time and one.time <= _EARLY:
             before = one.day - datetime.timedelta(1)
             one = replace(one, day=before) if (before, one.orbit) in late else one
-        dated.append(one)
-    return dated
+        key = (one.day, one.orbit or "") if one.day else (datetime.date.min, one.name)
+        groups[key].append(one)
+    passes = []
+    for _, group in sorted(groups.items()):
+        name = first_and_more(list(dict.fromkeys(one.name for one in group)))
+        parts = tuple(part for one in group for part in one.parts)
+        passes.append(replace(group[0], name=name, parts=parts))
+    return passes
 
 
 def first_and_more(names: Sequence[str]) -> str:
@@ -60,9 +59,9 @@ def first_and_more(names: Sequence[str]) -> str:
     return names[0] + (f" and {len(names) - 1:,} more" if names[1:] else "")
 
 
-def acquired_on(day: datetime.date, orbit: str | None, *parts: Any, when: str = "") -> Acquisition:
+def acquired_on(day: datetime.date, orbit: str | None, part: Any, when: str = "") -> Acquisition:
     """``when`` is text that may hold the time of day."""
-    return Acquisition(f"the image of {day}", parts, day, orbit, time=time_in(when))
+    return Acquisition(f"the image of {day}", (part,), day, orbit, time=time_in(when))
 
 
 def check_date_count(count: int, most: int = MAX_DATES) -> None:

@@ -1,66 +1,55 @@
-"""Tell whether several plain files are the bands, the tiles or the passes of one date."""
+"""Tell whether several plain files are the bands, the tiles or the passes of their dates."""
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from datetime import date
+from difflib import SequenceMatcher
+from functools import partial
 from pathlib import PurePath
 
 import numpy as np
 
 from changekit.errors import InputError
 from changekit.feedback import listed, tell
+from changekit.imagery.auxiliary import is_auxiliary
 from changekit.imagery.dates import days_in_name
 from changekit.imagery.image import Image
 from changekit.io.acquisition import Acquisition
-from changekit.io.readers import BAND_IN_FILE_NAME
+from changekit.io.readers import BAND_IN_FILE_NAME, band_in_name, own_words
 from changekit.io.request import Request
 from changekit.notices import Notice, notice
-from changekit.support.grid import Grid, align
+from changekit.support.grid import align
 
 #: More nameless files of one size than this are more likely separate tiles than bands.
 MAX_NAMELESS = 16
 #: Files show one place if each covers this much of the other.
 _SAME_PLACE = 0.9
 _NUMBERED_BAND = re.compile(r"(?<![a-z])(b|band|ch|channel|layer)[-_ .]?\d+|\d\s?nm", re.I)
+_DEFAULT_NAME = re.compile(r"(b|band|layer|lyr)[ _.]?1|band_data|gray", re.I)
 
 
-@dataclass(eq=False)
 class _File:
-    parts: list[Image]
+    """The images that one file opened as."""
 
-    @property
-    def path(self) -> PurePath:
-        return PurePath(self.parts[0].name)
+    def __init__(self, parts: list[Image]) -> None:
+        self.parts, self.name, self.grid = parts, parts[0].name, parts[0].grid
+        self.path, self.count = PurePath(self.name), sum(part.count for part in parts)
+        self.content = self._content()
 
-    @property
-    def grid(self) -> Grid:
-        return self.parts[0].grid
-
-    @property
-    def pixel_area(self) -> float:
-        return abs(self.grid.transform.determinant)
-
-    @property
-    def count(self) -> int:
-        return sum(part.count for part in self.parts)
-
-    @property
-    def content(self) -> tuple[str, ...]:
+    def _content(self) -> tuple[str, ...]:
         """What its bands are called, by its name or its own metadata. Empty if nothing says."""
-        place = self.path
         if self.count == 1:
-            if found := BAND_IN_FILE_NAME.findall(place.stem):
-                return (found[-1].lower(),)
-            if BAND_IN_FILE_NAME.fullmatch(place.parent.name):
-                return (place.parent.name.lower(),)
+            found = band_in_name(self.name) or BAND_IN_FILE_NAME.fullmatch(self.path.parent.name)
+            if found:
+                return (found[0].lower(),)
         names = [name or "" for part in self.parts for name in part.band_names]
         # Some programs name a band after its file or its date, or just number it.
-        idle = (
-            not name or name == place.stem or days_in_name(name) or _is_default(name, self.count)
-            for name in names
-        )
-        return () if any(idle) else tuple(name.lower() for name in names)
+        if any(name in ("", self.path.stem) or days_in_name(name) for name in names):
+            return ()
+        if self.count == 1 and _DEFAULT_NAME.fullmatch(names[0]):
+            return ()
+        return tuple(name.lower() for name in names)
 
 
 def arrange(
@@ -77,6 +66,32 @@ def arrange(
         Acquisition(name, tuple(tiles[days]), days[0] if len(days) == 1 else None)
         for days in sorted(tiles)
     ]
+
+
+def bands_by_name(days: Mapping[str, date], orbits: Mapping[str, str | None]) -> list[list[str]]:
+    """The files of a series that make one image, given the day and the orbit of each.
+
+    They are those whose names differ in no more than the band. A file of flags, as x_udm2.tif is,
+    joins the image of its day that is named most like it.
+    """
+    words = zip(days, own_words(list(days)), strict=True)
+    flags = {path for path, own in words if is_auxiliary(own)}
+    imaged = {day for path, day in days.items() if path not in flags}
+    if sum(days[path] in imaged for path in flags) <= len(flags) / 2:  # as in 2024-03-05_clear.tif
+        flags = set()
+    scenes = defaultdict[date, dict[tuple, list[str]]](dict)
+    for path in [path for path in days if path not in flags]:
+        stem, band = PurePath(path).stem, band_in_name(path)
+        scene = stem[: band.start()] + stem[band.end() :] if band else path
+        scenes[days[path]].setdefault((orbits[path], scene), []).append(path)
+    for path in sorted(flags):
+        if days[path] in scenes:
+            max(scenes[days[path]].values(), key=partial(_likeness, path)).append(path)
+    return [files for own in scenes.values() for files in own.values()]
+
+
+def _likeness(path: str, files: Sequence[str]) -> float:
+    return SequenceMatcher(None, path, files[0], autojunk=False).ratio()
 
 
 def _groups(
@@ -112,7 +127,7 @@ def _finest_copies(files: list[_File], name: str) -> list[_File]:
     kept = []
     for file in files:
         twins = [other for other in files if file.content and other.content == file.content]
-        if all(file.pixel_area < 1.1 * other.pixel_area for other in twins):
+        if all(file.grid.pixel_area < 1.1 * other.grid.pixel_area for other in twins):
             kept.append(file)
     if len(kept) < len(files):
         bands = dict.fromkeys(", ".join(file.content).upper() for file in files if file not in kept)
@@ -124,7 +139,7 @@ def _doubt(files: list[_File], groups: dict[tuple, list[_File]], apart: bool) ->
     """Why it is unclear what the files are, if it is."""
     undated = [file for (day, _), group in groups.items() for file in group if not day]
     if undated and len(undated) < len(files) and not apart:
-        return notice("files-one-undated", undated[0].parts[0].name)
+        return notice("files-one-undated", undated[0].name)
     numbered = len({re.sub(r"\d+", "", file.path.name) for file in files}) == 1
     nameless = not any(file.content for file in files)
     if undated and len(groups) > 1 and not apart and nameless and not numbered:
@@ -144,9 +159,9 @@ def _doubt(files: list[_File], groups: dict[tuple, list[_File]], apart: bool) ->
 
 def _days(files: Sequence[_File], *, coarse: bool) -> list[tuple]:
     """For each file the days that it may be of: two if its day and month could be swapped."""
-    days = [days_in_name(file.parts[0].name) or file.parts[0].dates for file in files]
+    days = [days_in_name(file.name) or file.parts[0].dates for file in files]
     if coarse and len(set(days)) == 1:
-        periods = [days_in_name(file.parts[0].name, coarse=True) for file in files]
+        periods = [days_in_name(file.name, coarse=True) for file in files]
         return periods if all(periods) and len(set(periods)) > 1 else days
     return days
 
@@ -162,9 +177,3 @@ def _covers(files: Sequence[_File]) -> np.ndarray:
     with np.errstate(invalid="ignore"):  # a file that has no place on the first's grid is NaN
         covers = shared.clip(0).prod(axis=2) / (high - low).prod(axis=1)[:, None]
     return np.nan_to_num(covers, nan=1.0)
-
-
-def _is_default(name: str, count: int) -> bool:
-    return count == 1 and bool(
-        re.fullmatch(r"(b|band|layer|lyr)[ _.]?1|band_data|gray", name, re.I)
-    )

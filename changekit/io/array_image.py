@@ -1,5 +1,6 @@
 """Images in NumPy, dask and xarray objects."""
 
+import re
 from collections.abc import Hashable
 from dataclasses import replace
 from functools import cached_property, partial
@@ -11,8 +12,9 @@ import xarray as xr
 
 from changekit.errors import InputError
 from changekit.imagery.auxiliary import is_time_axis
-from changekit.imagery.declared import without_stale_scales
+from changekit.imagery.fill import with_colour_nodata
 from changekit.imagery.image import Band, Image, Source
+from changekit.imagery.units import without_stale_scales
 from changekit.imagery.values import decode, missing_values, valid_range_in
 from changekit.io.coordinates import grid_of, spatial_dims
 from changekit.io.request import Request
@@ -74,17 +76,45 @@ def files_of(array: xr.DataArray) -> tuple[str, ...]:
     return tuple(str(source) for source in sources if is_file(source))
 
 
-def read_scaled_once(array: xr.DataArray, request: Request) -> Image:
+def read_array(source: Any, request: Request) -> list[Image]:
+    """One image for an array, and one for each variable of a Dataset."""
+    if isinstance(source, np.ndarray | da.Array):
+        source = xr.DataArray(source).rename(None)
+    if request.codes and isinstance(source, xr.DataArray) and source.dtype.kind in "iu":
+        source = source.assign_attrs(
+            {"_FillValue": source.encoding.get("_FillValue")} | source.attrs
+        )
+    if isinstance(source, xr.DataArray):
+        return [_image(source, request)]
+    if not isinstance(source, xr.Dataset):
+        raise InputError("image-wrong-type", request.role, type=type(source).__name__)
+    # A grid mapping that was read as a variable must travel with the others.
+    source = source.set_coords([key for key, item in source.items() if not item.ndim])
+    place = {key: source.attrs[key] for key in ("crs", "epsg", "transform") if key in source.attrs}
+    images = []
+    for key, variable in source.items():
+        if variable.ndim >= 2 and not str(key).endswith(("_bnds", "_bounds")):
+            # rioxarray's own variable names say less than the long_name that it also gives.
+            generic = re.fullmatch(r"band_(data|\d+)", str(key)) or "band" in variable.dims
+            named = {} if generic else {"long_name": key}
+            images.append(_image(variable.assign_attrs(place | named), request))
+    if not images:
+        raise InputError("dataset-empty", request.role)
+    return images
+
+
+def _image(array: xr.DataArray, request: Request) -> Image:
     """The array without a scale that was applied already."""
     stored_as_floats = np.dtype(array.encoding.get("dtype", int)).kind == "f"
-    return without_stale_scales(ArrayImage(array, request), 0.011 if stored_as_floats else 1)
+    image = without_stale_scales(ArrayImage(array, request), 0.011 if stored_as_floats else 1)
+    return image if request.codes else with_colour_nodata(image, request.nodata)
 
 
 def true_attrs(array: xr.DataArray) -> dict:
     """The array's attributes, without a scale and an offset that were applied already."""
     if array.dtype.kind != "f" or array.attrs.get("scale_factor", 1) == 1:
         return array.attrs
-    image = read_scaled_once(array, Request())
+    image = _image(array, Request())
     stale = ("scale_factor", "add_offset") if image.bands[0].scale == 1 else ()
     return {key: value for key, value in array.attrs.items() if key not in stale}
 

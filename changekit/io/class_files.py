@@ -10,7 +10,8 @@ import numpy as np
 from changekit.errors import InputError
 from changekit.imagery.image import Band, Image, View
 from changekit.io.dataset import open_dataset
-from changekit.io.sources import check_area, open_source
+from changekit.io.opening import check_area
+from changekit.io.sources import open_source
 from changekit.support.grid import Window
 from changekit.support.paths import absolute
 

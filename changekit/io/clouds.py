@@ -36,7 +36,7 @@ def own_masks(kind: MaskKind, codes: Image, request: Request) -> list[Image]:
     pixels, crs = RIM_PIXELS, codes.grid.crs
     if crs and (crs.is_projected or crs.is_geographic):
         unit = _METRES_A_DEGREE if crs.is_geographic else crs.linear_units_factor[1]
-        metres = unit * abs(codes.grid.transform.determinant) ** 0.5
+        metres = unit * codes.grid.pixel_area**0.5
         pixels = min(max(RIM_METRES / metres, RIM_PIXELS), MAX_BUFFER)
     return [kind.of(codes), Buffered(kind.tight_clouds.of(codes), pixels)]
 
@@ -80,7 +80,7 @@ def _kind(alike: list[Image], request: Request) -> MaskKind | None:
         try:
             kind = recognise(alike[0], found[np.isfinite(found)])
         except InputError:
-            if request.has_masks:  # which presumably say how to read it
+            if request.masks:  # which presumably say how to read it
                 return None
             raise InputError("cloud-band-unknown", alike[0].name, band=name) from None
     tell("cloud-band", name, kind=kind.description)

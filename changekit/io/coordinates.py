@@ -38,14 +38,14 @@ def spatial_dims(array: xr.DataArray) -> tuple[Hashable, Hashable]:
     return dims[-2], dims[-1]
 
 
-def spatial_coords(source: object) -> dict[Hashable, xr.Variable] | None:
-    """The row and column coordinates of an xarray object, if it has both."""
+def spatial_coords(source: object, shape: tuple[int, int]) -> dict[Hashable, xr.Variable] | None:
+    """The row and column coordinates of an xarray object, if it has both and is of this shape."""
     if isinstance(source, xr.Dataset):
         source = max(source.values(), key=lambda variable: variable.size)
     if not isinstance(source, xr.DataArray):
         return None
-    dims = spatial_dims(source)
-    return {dim: source[dim].variable for dim in dims} if set(dims) <= set(source.coords) else None
+    coords = {dim: source[dim].variable for dim in spatial_dims(source) if dim in source.coords}
+    return coords if tuple(map(len, coords.values())) == shape else None
 
 
 def grid_of(array: xr.DataArray) -> Grid:

@@ -3,6 +3,7 @@
 from changekit.feedback import tell, warn
 from changekit.imagery.pair import Pair
 from changekit.imagery.registration import NOTICEABLE, glance, search_shift, survey
+from changekit.io.warp import translated
 from changekit.notices import notice
 
 
@@ -22,19 +23,13 @@ def registered(pair: Pair, *, correct: bool) -> Pair:
 
 
 def _corrected(pair: Pair) -> Pair:
-    from changekit.imagery.displacement import Displaced
-    from changekit.imagery.tie_points import follow_shift
-    from changekit.io.warp import translated
+    from changekit.imagery.displacement import Displaced, follow_shift
 
     before, after = pair.before.name, pair.after.name
     shift = search_shift(pair.sample())
     if displacement := follow_shift(pair, shift):
-        tell(
-            "shift-undone",
-            after,
-            shift=notice("shift-uneven", length=displacement.longest),
-            other=before,
-        )
+        uneven = notice("shift-uneven", length=displacement.longest)
+        tell("shift-undone", after, shift=uneven, other=before)
         return pair.with_images([pair.before, Displaced(pair.after, displacement)])
     if not shift:
         warn("shift-not-found", after, other=before)

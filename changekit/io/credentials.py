@@ -13,7 +13,6 @@ from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
 from changekit.errors import InputError
-from changekit.io.web import session
 
 #: Where Planetary Computer keeps its files.
 STORAGE = re.compile(r"https://(?P<account>\w+)\.blob\.core\.windows\.net/(?P<container>[^/]+)/")
@@ -35,6 +34,9 @@ _LAST_SECONDS = 60
 _signing = threading.Lock()
 #: The latest token from each address of a signer.
 _tokens: dict[str, Any] = {}
+
+#: Seconds to wait for a connection, and for an answer.
+TIMEOUT = 30, 120
 
 
 def authorization(name: str) -> dict[str, str]:
@@ -130,3 +132,16 @@ def _names_endpoint(settings: dict[str, Any]) -> bool:
 def _has_aws_credentials(settings: dict[str, Any]) -> bool:
     stored = Path(os.environ.get("AWS_SHARED_CREDENTIALS_FILE", "~/.aws/credentials"))
     return any(name in settings for name in _AWS_CREDENTIALS) or stored.expanduser().exists()
+
+
+def session() -> Any:
+    """A `requests` session that tries again where a service is busy."""
+    import requests
+    from urllib3 import Retry
+
+    busy = 429, 502, 503, 504
+    retry = Retry(3, connect=1, status_forcelist=busy, backoff_factor=0.5, allowed_methods=None)
+    client = requests.Session()
+    for scheme in ("http://", "https://"):
+        client.mount(scheme, requests.adapters.HTTPAdapter(max_retries=retry))
+    return client

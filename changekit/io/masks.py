@@ -1,17 +1,22 @@
 """Open what the user gives as --mask: a raster with its band and rule, or polygons."""
 
+import datetime
 import os
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from changekit.errors import InputError
-from changekit.feedback import tell, warn
+from changekit.feedback import listed, tell, warn
 from changekit.imagery.area import Inside
 from changekit.imagery.bands import band_list
+from changekit.imagery.cube import FEWEST_DATES
+from changekit.imagery.dates import date_of_each, day_in_name, days_in_name
 from changekit.imagery.image import Image
 from changekit.imagery.mask_kinds import (
     FORMS,
@@ -22,11 +27,14 @@ from changekit.imagery.mask_kinds import (
     recognise,
 )
 from changekit.imagery.sampling import pixels_of, sample_image, sample_tiles
+from changekit.io.acquisition import Acquisition
 from changekit.io.dataset import open_dataset
-from changekit.io.sources import open_source
+from changekit.io.request import Request
+from changekit.io.sources import Date, DatedMasks, open_source
+from changekit.io.vectors.layers import is_vector
 from changekit.io.warp import onto
 from changekit.support.grid import Window
-from changekit.support.paths import is_file, local_part
+from changekit.support.paths import display_name, expand, is_file, local_part
 
 _NUMBERS = r"\d{1,5}(?:-\d{1,5})?(?:,\d{1,5}(?:-\d{1,5})?)*"
 _OPTION = re.compile(rf"(.+):(band=[^:]+|{'|'.join(KINDS)}|(?:bits?=)?{_NUMBERS})", re.I | re.S)
@@ -34,23 +42,79 @@ _OPTION = re.compile(rf"(.+):(band=[^:]+|{'|'.join(KINDS)}|(?:bits?=)?{_NUMBERS}
 
 def open_masks(sources: Sequence[Any], image: Image, area: Window | None = None) -> list[Image]:
     """The masks on the grid of ``image``. With an ``area``, the user is told how much is hidden."""
-    return [_open_mask(source, image, area) for source in sources]
+    masks = []
+    for source in sources:
+        if _is_polygons(source):
+            masks.append(_polygons(source, image, quiet=not area))
+            continue
+        codes, kind = _read_codes(source)
+        masks.append(onto(kind.of(codes), image.grid, image.name, categories=True, quiet=not area))
+        if area:
+            _report(masks[-1], kind, area)
+    return masks
 
 
-def _open_mask(source: Any, image: Image, area: Window | None) -> Image:
-    if _is_polygons(source):
-        return _polygons(source, image, quiet=not area)
-    codes, kind = _read_codes(source)
-    mask = onto(kind.of(codes), image.grid, image.name, categories=True, quiet=not area)
-    if area:
-        _report(mask, kind, area)
-    return mask
+def split_masks(dates: Sequence[Date], *, of_pair: bool) -> tuple[DatedMasks, list[Any]]:
+    """The user's masks of each day, and the sources of the others, which hide all dates.
+
+    In a pair, only a pattern of several days is taken as dated.
+    """
+    given = dates[0].request.masks
+    days = {one.day or day_in_name(one.name) for date in dates for one in date.passes}
+    fixed, dated = [], defaultdict(list)
+    for source in given:
+        is_text = isinstance(source, str | os.PathLike)
+        may_be_dated = not of_pair or (is_text and _is_of_several_days(os.fspath(source)))
+        own = _with_days(source, len(given)) if may_be_dated else []
+        for day, mask in own:
+            dated[day].append(mask)
+        if not own:
+            fixed.append(source)
+            if is_text and not of_pair and day_in_name(Path(source).name) in days:
+                warn("mask-of-one-date", display_name(source))
+    if dated and days.isdisjoint(dated):
+        raise InputError("masks-of-other-dates", days=listed(sorted(map(str, dated)), 3))
+    if dated and (bare := days - set(dated)):
+        warn("dates-without-masks", days=listed(sorted(map(str, bare)), 4))
+    codes = {day: map(_read_codes, dated[day]) for day in days & set(dated)}
+    return {day: [kind.of(one) for one, kind in own] for day, own in codes.items()}, fixed
 
 
-def read_mask(source: Any) -> Image:
-    """A raster as a mask, on its own grid."""
-    codes, kind = _read_codes(source)
-    return kind.of(codes)
+def without_kind(text: str) -> str:
+    """The pattern of ``*.tif:scl`` or ``*.tif:band=7:2,3``."""
+    return re.sub(r"(:[^./\\:]+)+$", "", text)
+
+
+def _is_of_several_days(text: str) -> bool:
+    return len({days_in_name(path) for path in expand(without_kind(text))} - {()}) > 1
+
+
+def _with_days(source: Any, count: int) -> list[tuple[datetime.date | None, Any]]:
+    """The dated masks in one of the ``count`` that were given, each with its day."""
+    from changekit.io import stacks  # a pair seldom needs it, and starts sooner without
+
+    if not isinstance(source, str | os.PathLike):
+        over_time = getattr(source, "ndim", 0) == 3 and hasattr(source, "dims") and len(source) > 1
+        return _by_day(stacks.split_dates(source, Request(codes=True))) if over_time else []
+    text = os.fspath(source)
+    pattern = without_kind(text)
+    paths, kind = expand(pattern), text[len(pattern) :]
+    if len(paths) == 1 and not is_vector(paths[0]):
+        if Path(pattern).is_dir() and Path(pattern).suffix.lower() != ".zarr":
+            paths = stacks.rasters_in(pattern)
+        elif not kind and (within := stacks.dates_within(paths[0])):
+            return _by_day(within)
+    if len(paths) == 1:  # one alone, as forest_2020-01-01.tif, is for all dates
+        day = day_in_name(paths[0]) if count >= FEWEST_DATES else None
+        return [(day, paths[0] + kind)] if day else []
+    if bare := next((path for path in paths if not days_in_name(path, coarse=True)), None):
+        raise InputError("mask-undated", display_name(bare))
+    days = date_of_each([display_name(path) for path in paths])
+    return [(day, path + kind) for day, path in zip(days, paths, strict=True)]
+
+
+def _by_day(passes: Sequence[Acquisition]) -> list[tuple[datetime.date | None, Any]]:
+    return [(one.day, part) for one in passes for part in one.parts]
 
 
 def _read_codes(source: Any) -> tuple[Image, MaskKind]:
@@ -75,8 +139,6 @@ def _read_codes(source: Any) -> tuple[Image, MaskKind]:
 
 
 def _is_polygons(source: Any) -> bool:
-    from changekit.io.vectors.layers import is_vector
-
     if isinstance(source, str | os.PathLike) and os.fspath(source).lower().endswith(".gpkg"):
         with suppress(InputError), open_dataset(source):  # it may hold a raster instead
             return False

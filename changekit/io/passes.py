@@ -6,21 +6,22 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from changekit.errors import InputError
 from changekit.feedback import tell
-from changekit.imagery.dates import time_in
-from changekit.io.acquisition import Acquisition, across_midnight, first_and_more
-from changekit.io.mosaics import is_pattern
-from changekit.io.products.finding import products_at, products_of
-from changekit.io.products.records import Granule
+from changekit.imagery.dates import day_in_name, time_in
+from changekit.io.acquisition import Acquisition, first_and_more, into_passes
+from changekit.io.products.known import PRODUCTS, REFUSED
+from changekit.io.products.listing import files_in, is_archive, on_disk
+from changekit.io.products.records import Granule, Mask, Product
+from changekit.io.products.snap import read_dim
 from changekit.io.readers import RASTER_SUFFIXES
 from changekit.io.request import Request
 from changekit.io.stac.documents import SUFFIXES, is_document, items_at, items_in
 from changekit.io.stac.items import granule_of
-from changekit.support.paths import display_name, expand, is_gdal_name
+from changekit.support.paths import display_name, expand, is_gdal_name, is_pattern
 
 #: In the name of a product: what tells its scene, and its version if the name holds that.
 _COPIES = (
@@ -30,23 +31,22 @@ _COPIES = (
     r"^(?P<tile>HLS\.[LS]30\.T\w{5}\.\d{7}T\d{6})\.v(?P<version>[\d.]+)",
 )
 
+#: The name of a file that stands for its product, with the scene's name if it shares a folder.
+METADATA = re.compile(
+    r"MTD_(MSIL1C|MSIL2A|TL)\.xml|manifest\.safe"
+    r"|(?P<scene>.+?)(_MTL\.(txt|xml|json)|\.(cmr|iso)\.xml|\.README\.md\.txt|(?<=_v\d\.\d)\.h5)",
+    re.I,
+)
+
 
 def split_passes(source: Any, request: Request | None = None) -> list[Acquisition]:
     """The passes in a source, in order of date. There are none without a product or an Item."""
     granules = _newest_copies(find_granules(source, request or Request()))
     granules.sort(key=lambda one: (one.day or datetime.date.min, one.name))
-    groups = defaultdict[tuple, list](list)
-    for one in across_midnight([_acquired(granule) for granule in granules]):
-        groups[one.day, one.orbit, None if one.day else one.name] += one.parts
-    return [
-        Acquisition(first_and_more([one.name for one in found]), tuple(found), day, orbit)
-        for (day, orbit, _), found in groups.items()
-    ]
-
-
-def _acquired(granule: Granule) -> Acquisition:
-    time = granule.time.time() if granule.time else time_in(granule.name)
-    return Acquisition(granule.name, (granule,), granule.day, granule.orbit, time=time)
+    return into_passes(
+        Acquisition(one.name, (one,), one.day, one.orbit, one.time or time_in(one.name))
+        for one in granules
+    )
 
 
 def _newest_copies(granules: Sequence[Granule]) -> list[Granule]:
@@ -71,7 +71,7 @@ def _scene_and_version(granule: Granule) -> tuple[tuple, str]:
         found = re.search(pattern, granule.name)
         if found:
             facts = found.groupdict("")
-            stated = re.sub(r"\b0+(\d\d)|\.", r"\1", granule.version.partition(" ")[0])
+            stated = re.sub(r"\b0+(\d\d)|\.", r"\1", granule.version)
             version = facts.pop("version") or stated
             return (granule.title, granule.day, *facts.values()), version
     return (granule.name, granule.day), ""
@@ -100,7 +100,7 @@ def _granules_at(path: str) -> list[Granule]:
         return _distinct([replace(granule, files=granule.files + own) for granule in found])
     if not os.path.exists(path):  # noqa: PTH110 (no raise)
         return []
-    return products_at(path) or (_items_in_folder(path) if Path(path).is_dir() else [])
+    return _products_at(path) or (_items_in_folder(path) if Path(path).is_dir() else [])
 
 
 def _items_in_folder(folder: str) -> list[Granule]:
@@ -116,7 +116,7 @@ def _matched(pattern: str, paths: list[str], request: Request) -> list[Granule]:
     """The products that a pattern matches. The band files of just one stay mere bands."""
     whole = {path: _granules_at(path) for path in paths}
     others = [path for path, found in whole.items() if not found]
-    loose = products_of(others)
+    loose = _products_of(others)
     granules = _distinct([*(one for found in whole.values() for one in found), *loose])
     owned = {file for granule in granules for file in granule.files}
     strangers = [
@@ -146,3 +146,105 @@ def _distinct(granules: Sequence[Granule]) -> list[Granule]:
     for granule in granules:
         found.setdefault((granule.name, granule.day), granule)
     return list(found.values())
+
+
+def _products_at(path: str) -> list[Granule]:
+    """The products in a folder or an archive, or the one that a metadata file describes."""
+    place = Path(path)
+    if place.suffix.lower() in (".dim", ".data") and place.with_suffix(".dim").is_file():
+        dim, data = (place.absolute().with_suffix(suffix) for suffix in (".dim", ".data"))
+        granule = read_dim(dim.as_posix(), [file.as_posix() for file in data.glob("*")])
+        return [granule] if granule else []
+    if any((place / name).exists() for name in (".zgroup", ".zarray", "zarr.json")):
+        return []  # a store with a file for every chunk, which GDAL reads
+    if place.is_dir() or is_archive(path):
+        files = files_in(path)
+    elif metadata := METADATA.fullmatch(place.name):
+        files = _files_round(path)
+        files = [file for file in files if _name(file).startswith(metadata["scene"] or "")]
+    else:
+        return []
+    dims = (read_dim(file, files) for file in files if file.endswith(".dim"))
+    if found := _granules(files) or list(filter(None, dims)):
+        return found
+    for pattern, refusal in REFUSED.items():
+        if any(re.fullmatch(pattern, _name(file), re.I) for file in files):
+            raise InputError(refusal, path)
+    return []
+
+
+def _products_of(paths: Sequence[str]) -> list[Granule]:
+    """The products that these files belong to, each with only the bands that are among them."""
+    if not any(_recognised(path) for path in paths):
+        return []
+    given = {Path(path).absolute().as_posix() for path in paths}
+    one_in_each = {_root(path): path for path in sorted(given)}
+    found = _granules([file for path in one_in_each.values() for file in _files_round(path)])
+    kept = [replace(g, assets=tuple(a for a in g.assets if a.path in given)) for g in found]
+    return [granule for granule in kept if granule.assets]
+
+
+def _granules(files: Sequence[str]) -> list[Granule]:
+    by_root, layers = defaultdict(list), defaultdict(list)
+    for path in files:
+        by_root[_root(path)].append(path)
+        if found := _recognised(path):
+            product, match = found
+            layers[PRODUCTS.index(product), _root(path), match["scene"]].append((path, match))
+    granules: dict[str, Granule] = {}
+    for (at, root, scene), matches in layers.items():
+        granule = _granule(PRODUCTS[at], scene, matches, by_root[root])
+        # A product that lies beside the archive that it came in counts once.
+        if granule and (granule.name not in granules or not root.startswith("/vsi")):
+            granules[granule.name] = granule
+    return list(granules.values())
+
+
+def _granule(
+    product: Product, scene: str, matches: list[tuple[str, re.Match]], beside: list[str]
+) -> Granule | None:
+    layers = {layer.lower(): layer for layer in (*product.bands, *product.masks)}
+    assets, mask = [], None
+    for path, match in sorted(matches, key=lambda found: -_metres(found[1])):
+        layer = layers.get(match["layer"].lower(), "")
+        if layer in product.bands:
+            assets.append(product.asset(layer, path, _metres(match)))
+        elif layer in product.masks:
+            mask = Mask(path, product.masks[layer])  # the finest comes last
+    if not assets:
+        return None
+    root = _root(assets[0].path)
+    safe = root.upper().endswith(".SAFE")
+    own = [path for path in beside if safe or scene in path]
+    day = day_in_name(scene) or day_in_name(root.removesuffix("/measurement"))
+    files = tuple(dict.fromkeys(map(on_disk, own)))
+    name = _name(root) if safe else scene
+    granule = Granule(name, product.title, tuple(assets), day, mask, product.cloudy, files=files)
+    return product.complete(granule, beside)
+
+
+def _recognised(path: str) -> tuple[Product, re.Match] | None:
+    for product in PRODUCTS:
+        if match := re.search(f"(?:{product.file})$", _name(path), re.I):
+            return product, match
+    return None
+
+
+def _files_round(path: str) -> list[str]:
+    root = _root(Path(path).absolute().as_posix())
+    nested = Path(root, "manifest.safe").exists() or Path(root, "GRANULE").is_dir()
+    return files_in(root) if nested else files_in(root, depth=0)
+
+
+def _root(path: str) -> str:
+    """The top of the SAFE that a file is in, or else its folder."""
+    top, inside, _ = path.rpartition("/GRANULE/")
+    return top if inside else path.rpartition("/")[0] or "/"
+
+
+def _name(path: str) -> str:
+    return PurePosixPath(path).name
+
+
+def _metres(match: re.Match) -> float:
+    return float(match.groupdict().get("metres") or 0)

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -86,7 +86,7 @@ def open_picture(
         white, orientation, colours = _header(source)
     with _without_notes():
         reading = Reading(bands=bands or colours, nodata=nodata, mask_buffer=0)
-        (request,) = requests_of(reading, auxiliary=True)
+        request = replace(requests_of(reading)[0], auxiliary=True)
         image = Converted(open_source(source, **vars(request)))
     if isinstance(source, xr.DataArray):
         image.name = name

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, TypedDict, TypeVar
+from typing import Any, TypedDict
 
 from changekit.errors import InputError
 from changekit.imagery.auxiliary import is_auxiliary
@@ -14,8 +14,6 @@ from changekit.imagery.values import missing_values
 from changekit.support.lists import as_list
 
 MAX_BUFFER = 200
-
-Value = TypeVar("Value")
 
 
 class Reading(TypedDict, total=False):
@@ -60,8 +58,9 @@ class Request:
     scale: float | None = None
     offset: float | None = None
     mask_buffer: int | None = 0
-    #: Whether the user gave masks.
-    has_masks: bool = False
+    #: The user's masks, without the word "none" that turns off those that come with the dates.
+    masks: tuple[Any, ...] = ()
+    aoi: Any = None
     #: Apply the masks that come with the source.
     own_masks: bool = True
     #: What to call an array in messages.
@@ -98,20 +97,20 @@ class Request:
         return band
 
 
-def requests_of(reading: Reading, dates: int = 1, *, auxiliary: bool = False) -> list[Request]:
+def requests_of(reading: Reading, dates: int = 1) -> list[Request]:
     """The checked keywords, for each of the ``dates`` that they may tell apart."""
     if unknown := set(reading) - set(Reading.__annotations__):
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
-    buffer = reading.get("mask_buffer")
+    buffer, masks = reading.get("mask_buffer"), as_list(reading.get("mask"))
     if buffer is not None and buffer not in range(MAX_BUFFER + 1):
         raise InputError("mask-buffer-range", buffer, limit=MAX_BUFFER)
     shared = Request(
         bands=parse_bands(reading.get("bands")),
         nodata=_nodata(reading.get("nodata")),
         mask_buffer=None if buffer is None else int(buffer),
-        has_masks=bool(given_masks(reading)),
-        own_masks=not any(map(_is_none, as_list(reading.get("mask")))),
-        auxiliary=auxiliary,
+        masks=tuple(mask for mask in masks if not _is_none(mask)),
+        aoi=reading.get("aoi"),
+        own_masks=not any(map(_is_none, masks)),
     )
     words = zip(
         _for_each_date(reading.get("units"), _unit, dates, "units-unreadable"),
@@ -120,11 +119,6 @@ def requests_of(reading: Reading, dates: int = 1, *, auxiliary: bool = False) ->
         strict=True,
     )
     return [replace(shared, units=unit, scale=scale, offset=shift) for unit, scale, shift in words]
-
-
-def given_masks(reading: Reading) -> list[Any]:
-    """The masks, without the word "none" that turns off those that come with the dates."""
-    return [mask for mask in as_list(reading.get("mask")) if not _is_none(mask)]
 
 
 def _is_none(word: Any) -> bool:
@@ -141,15 +135,13 @@ def _nodata(nodata: float | str | None) -> float | None:
         raise InputError("nodata-unreadable", nodata) from None
 
 
-def _for_each_date(
-    given: Any, parse: Callable[[str], Value], dates: int, refusal: str
-) -> list[Value | None]:
+def _for_each_date(given: Any, parse: Callable[[str], Any], dates: int, refusal: str) -> list:
     """One word for all dates, or one for each, as in ``power,db``."""
     if given is None:
         return [None] * dates
     words = given if isinstance(given, list | tuple) else str(given).split(",")
     try:
-        values: list[Value | None] = [parse(str(word).strip().lower()) for word in words]
+        values = [parse(str(word).strip().lower()) for word in words]
     except ValueError:
         values = []
     if len(values) not in (1, dates):

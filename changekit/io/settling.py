@@ -6,13 +6,14 @@ each for itself, and those of a series all together.
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
 from changekit.errors import InputError
 from changekit.feedback import listed, tell
 from changekit.imagery import backscatter, reflectance
-from changekit.imagery.band_roles import OPTICAL, POLARISATIONS, band_roles
+from changekit.imagery.band_roles import OPTICAL, POLARISATIONS, band_roles, roles_of
 from changekit.imagery.cube import Cube
 from changekit.imagery.fill import Fill, find_fill
 from changekit.imagery.image import Image
@@ -35,8 +36,13 @@ def settled_image(image: Image, request: Request, *, sampled: bool) -> Image:
     return in_amplitude(image, bands, fill, ("db", "power") if request.units else ("db",))
 
 
-def settled_parts(parts: Sequence[Image], request: Request, *, one_pass: bool) -> list[Image]:
+def settled_parts(
+    parts: list[Image], request: Request, *, one_pass: bool, sampled: bool
+) -> list[Image]:
     """The tiles or passes of one date without their fill. Those in other units are refused."""
+    _refuse_several({str(part.bands[0].unit).lower(): part for part in parts if part.bands[0].unit})
+    if not sampled:
+        return parts
     fills: list[Fill] = []
     samples = []
     for part in parts:
@@ -44,10 +50,7 @@ def settled_parts(parts: Sequence[Image], request: Request, *, one_pass: bool) -
         fills.append(_fill_of(part, tiles, request, quiet=any(fill.shown for fill in fills)))
         samples.append(_measured(part, tiles, fills[-1]))
     _require_one_unit(parts, samples)
-    shifts = _offsets_among(parts, samples)
-    if one_pass and shifts.any():  # or else the tile is of brighter ground
-        raise InputError("part-with-offset", parts[int(shifts.argmin())].name)
-    _tell_of_offsets(parts, shifts)
+    shifts = _offsets_among(parts, samples, one_pass=one_pass)
     return [
         Converted(part, _shifted(part.bands, shift), fill)
         for part, shift, fill in zip(parts, shifts, fills, strict=True)
@@ -90,10 +93,9 @@ def settled_series(cube: Cube, request: Request) -> Cube:
     values = np.concatenate([tile.reshape(*tile.shape[:2], -1) for tile in thinned], axis=2)
     (bands,) = find_units([whole], [np.hstack(list(values))])
     check_levels(cube.images, list(values[:, 0]))
-    shifts = _offsets_among(cube.images, list(values))
-    _tell_of_offsets(cube.images, shifts)
+    shifts = _offsets_among(cube.images, list(values), one_pass=False)
     cube = _with_bands(cube, [_shifted(bands, shift) for shift in shifts], fill)
-    if not may_have_offset(whole) or not band_roles(whole.band_names, whole.files).keys() & OPTICAL:
+    if not may_have_offset(whole) or set(OPTICAL).isdisjoint(roles_of(whole)):
         return cube
     calibrated = []
     for band, meaning in zip(cube.images[0].bands, cube.radiometry[0].bands, strict=True):
@@ -152,12 +154,7 @@ def _measured(image: Image, tiles: Sequence[np.ndarray], fill: Fill) -> np.ndarr
     return pixels[:, np.isfinite(pixels).any(axis=0)]
 
 
-def require_one_declared_unit(parts: Sequence[Image]) -> None:
-    _refuse_several({str(part.bands[0].unit).lower(): part for part in parts if part.bands[0].unit})
-
-
 def _require_one_unit(parts: Sequence[Image], samples: Sequence[np.ndarray]) -> None:
-    require_one_declared_unit(parts)
     check_levels(parts, [sample[0] for sample in samples])
     in_bytes = [part for part in parts if part.itemsize == 1]
     tops = np.array([np.nanmax(sample, initial=0) for sample in samples])
@@ -178,34 +175,30 @@ def _refuse_several(units: Mapping[str, Image]) -> None:
         raise InputError("parts-in-other-units", one.name, unit=unit, other=other.name, its=its)
 
 
-def _offsets_among(images: Sequence[Image], samples: Sequence[np.ndarray]) -> np.ndarray:
+def _offsets_among(
+    images: Sequence[Image], samples: Sequence[np.ndarray], *, one_pass: bool
+) -> np.ndarray:
     """What to add to each image, where only some have Sentinel-2's offset."""
-    positions = _optical_positions(images[0])
-    values = np.hstack([sample[positions].ravel() for sample in samples])
+    roles = roles_of(images[0])
+    # Three or more bands of which none is known count as optical.
+    optical = [role in OPTICAL or (len(roles) >= 3 and not any(roles)) for role in roles]
+    values = np.hstack([sample[optical].ravel() for sample in samples])
     values = values[np.isfinite(values)]
     if not values.size or not any(map(may_have_offset, images)):
         return np.zeros(len(images))
     count = reflectance.SCALE if np.quantile(values, 0.99) <= 2 else 1
-    counts = [sample[positions] / count for sample in samples]
+    counts = [sample[optical] / count for sample in samples]
     lifted = reflectance.lifted_among(counts, [image.date for image in images])
-    return -reflectance.SENTINEL2_ZERO * count * (lifted & list(map(may_have_offset, images)))
-
-
-def _optical_positions(image: Image) -> list[int]:
-    """Three or more bands of which none is known count as optical."""
-    roles = band_roles(image.band_names, image.files)
-    if not roles and image.count >= 3:
-        return list(range(image.count))
-    return [at for role, at in roles.items() if role in OPTICAL]
+    lifted &= list(map(may_have_offset, images))
+    names = [image.name for image in compress(images, lifted)]
+    if names and one_pass:  # or else the tile is of brighter ground
+        raise InputError("part-with-offset", names[0])
+    if names:
+        tell("offset-on-some", listed(names, 2), count=len(names), total=len(images))
+    return -reflectance.SENTINEL2_ZERO * count * lifted
 
 
 def _shifted(bands: Bands, shift: float) -> Bands:
     """An index among the bands has no offset."""
     moved = [replace(band, offset=band.offset + float(shift)) for band in bands]
     return tuple(old if old.is_index else new for old, new in zip(bands, moved, strict=True))
-
-
-def _tell_of_offsets(images: Sequence[Image], shifts: np.ndarray) -> None:
-    names = [image.name for image, shift in zip(images, shifts, strict=True) if shift]
-    if names:
-        tell("offset-on-some", listed(names, 2), count=len(names), total=len(images))

@@ -1,60 +1,70 @@
 """Find the acquisitions in whatever a user calls a date, and open dates as images.
 
-Every image that is mapped comes through `open_images`, whether it is one of a pair or of a series.
+Every image that is mapped comes through `open_parts` and `join`, whether it is one of a pair or of
+a series.
 """
 
+import datetime
+import math
 import os
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from changekit.errors import InputError
+from changekit.feedback import listed, tell, warn
+from changekit.imagery.area import part_of
 from changekit.imagery.auxiliary import measured_bands
 from changekit.imagery.bands import check_band_count, find_bands
+from changekit.imagery.dates import day_in_name
 from changekit.imagery.image import Image
 from changekit.imagery.matching import match_bands
-from changekit.imagery.views import Stack
-from changekit.io.acquisition import Acquisition, Date, first_and_more
+from changekit.imagery.views import Composite, Mosaic, Stack
+from changekit.io.acquisition import Acquisition, first_and_more
 from changekit.io.arrangement import arrange
 from changekit.io.clouds import cloud_band, cloud_masks, hide
-from changekit.io.mosaics import MAX_PARTS, combine, is_pattern, tell_reading
 from changekit.io.products.records import Granule
 from changekit.io.readers import read_bands
 from changekit.io.request import Request
-from changekit.io.settling import require_one_declared_unit, settled_parts
-from changekit.io.warp import onto
-from changekit.support.grid import Window, align
-from changekit.support.lists import as_list
-from changekit.support.paths import display_name, expand, is_file
+from changekit.io.settling import settled_parts
+from changekit.io.warp import on_finest_grid, onto
+from changekit.support.grid import Grid, Window, align
+from changekit.support.paths import display_name, is_file, is_pattern, paths_in
 
-#: The most pixels of one map: a square of 316,000 a side.
-MAX_PIXELS = 10**11
+MAX_PARTS = 1000
+#: Images that fill less of the box round them are separate places, not a mosaic.
+MIN_COVER = 0.02
+
+#: The user's masks of each day, on any grids.
+DatedMasks = Mapping[datetime.date | None, Sequence[Image]]
 
 
-@dataclass
-class _Part:
-    """One opened tile of a pass, and the band that marks its clouds."""
+class Date(NamedTuple):
+    """The passes that are read as one image. Several make a composite."""
 
-    image: Image
-    cloud_band: Image | None = None
+    name: str
+    passes: Sequence[Acquisition]
+    request: Request
 
 
 def open_source(source: Any, **options: Any) -> Image:
     """The declared values of one date. ``options`` are those of `Request`."""
-    return open_images([find_date(source, Request(**options))])[0]
+    date = find_date(source, Request(**options))
+    return join(date, *open_parts([date], {}))
 
 
 def find_date(source: Any, request: Request) -> Date:
     """The passes in a source. Only the headers of its files are read."""
-    if isinstance(source, Acquisition):
-        return Date(source.name, [source], request)
     is_text = isinstance(source, str | os.PathLike)
     name = display_name(source) if is_text else request.role
     if passes := _passes_of_products(source, request):
         products = [granule.name for one in passes for granule in one.parts]
         return Date(name if is_text else first_and_more(products), passes, request)
-    paths = _paths_in(source)
+    paths = paths_in(source)
     if len(paths) < 2:
         return Date(name, [Acquisition(name, (source,))], request)
     name = name if is_text else first_and_more([display_name(path) for path in paths])
@@ -67,26 +77,21 @@ def find_date(source: Any, request: Request) -> Date:
     return Date(name, arrange(name, bands, request, pattern=pattern), request)
 
 
-def open_images(dates: Sequence[Date]) -> list[Image]:
-    """Each date as one image with the chosen bands, and without its own clouds."""
-    return [join(*date) for date in zip(dates, open_parts(dates), strict=True)]
-
-
-def open_parts(dates: Sequence[Date]) -> list[list[Image]]:
-    """For each date, the parts of all its passes, in their order and fit to be joined."""
-    opened: list[list[_Part]] = []
-    for date in dates:
-        like = opened[0][0].image.band_names if opened else ()
-        opened.append(_open_parts(date._replace(request=replace(date.request, like=like))))
-    bands = [part.cloud_band for parts in opened for part in parts]
+def open_parts(dates: Sequence[Date], masks: DatedMasks) -> list[list[Image]]:
+    """For each date, the parts of all its passes: without their clouds, and fit to be joined."""
+    opened = [_open_parts(dates[0], dates[0].request)]
+    like = opened[0][0][0].band_names
+    opened += [_open_parts(date, replace(date.request, like=like)) for date in dates[1:]]
+    bands = [band for parts in opened for _, band in parts]
     clouds = iter(cloud_masks(bands, dates[0].request))
     found = []
     for date, parts in zip(dates, opened, strict=True):
         owners = [one for one in date.passes for _ in one.parts]
         images = []
-        for one, part in zip(owners, parts, strict=True):
-            masks = [mask for mask in one.masks if len(one.parts) == 1 or _covers(mask, part.image)]
-            image = hide(part.image, next(clouds) + masks, date.request.mask_buffer)
+        for one, (image, _) in zip(owners, parts, strict=True):
+            of_day = masks.get(one.day or day_in_name(one.name), ()) if masks else ()
+            own = [mask for mask in of_day if len(one.parts) == 1 or _covers(mask, image)]
+            image = hide(image, next(clouds) + own, date.request.mask_buffer)
             image.dates = (one.day,) if one.day else image.dates
             image.orbit = one.orbit or image.orbit
             images.append(image)
@@ -94,19 +99,32 @@ def open_parts(dates: Sequence[Date]) -> list[list[Image]]:
     return found
 
 
-def join(date: Date, parts: Sequence[Image]) -> Image:
-    """The composite of a date's passes, each the mosaic of its parts."""
-    images = iter(parts)
-    passes = [[next(images) for _ in one.parts] for one in date.passes]
-    if not date.request.quiet:
-        tell_reading(date.name, passes)
-    return combine(passes, date.name, categories=date.request.codes)
+def join(date: Date, parts: Sequence[Image], *, quiet: bool = False) -> Image:
+    """The composite of a date's passes, each the mosaic of its parts, on a grid that holds all."""
+    if len(parts) == 1:
+        return parts[0]
+    if not quiet:
+        _tell_of_joining(date, parts)
+    grid, images, mosaics = _grid_of_all(parts, date.name), iter(parts), []
+    for one in date.passes:
+        own = [next(images) for _ in one.parts]
+        codes = date.request.codes
+        placed = [onto(part, grid, date.name, categories=codes, quiet=True) for part in own]
+        # Resampling reaches a little past the outline that a few projected points give.
+        windows = [align.footprint(part.grid, grid).grow(2) for part in own]
+        mosaics.append(Mosaic(placed, windows))
+    footprints = [_round(mosaic.footprints) for mosaic in mosaics]
+    joined = Composite(mosaics, footprints) if len(mosaics) > 1 else mosaics[0]
+    joined.name = date.name
+    return joined
 
 
-def check_area(name: str, area: Window) -> None:
-    height, width = area.shape
-    if height * width > MAX_PIXELS:
-        raise InputError("scene-too-large", name, height=height, width=width, limit=MAX_PIXELS)
+def grid_round(base: Grid, windows: Sequence[Window], name: str) -> Grid:
+    """The pixels of ``base``, over all these windows of it."""
+    box = _round(windows)
+    if sum(math.prod(window.shape) for window in windows) < MIN_COVER * math.prod(box.shape):
+        raise InputError("parts-far-apart", name, count=len(windows))
+    return part_of(base, box)
 
 
 def _covers(mask: Image, image: Image) -> bool:
@@ -119,41 +137,33 @@ def _agreed(date: Date, parts: list[Image]) -> list[Image]:
     """The parts with the same bands and units. Products declare theirs, and arrays share them."""
     if len(parts) == 1:
         return parts
-    parts = match_bands(parts, alike=True)
     is_product = isinstance(date.passes[0].parts[0], Granule)
-    if is_product or date.request.codes or parts[0].lazy is not None:
-        require_one_declared_unit(parts)
-        return parts
-    return settled_parts(parts, date.request, one_pass=len(date.passes) == 1)
+    sampled = not (is_product or date.request.codes or parts[0].lazy is not None)
+    parts = match_bands(parts, alike=True)
+    return settled_parts(parts, date.request, one_pass=len(date.passes) == 1, sampled=sampled)
 
 
-def _open_parts(date: Date) -> list[_Part]:
-    name, request = date.name, date.request
+def _open_parts(date: Date, request: Request) -> list[tuple[Image, Image | None]]:
+    """Each part with the chosen bands, and the band that marks its clouds."""
     sources = [part for one in date.passes for part in one.parts]
-    _check_part_count(name, len(sources))
+    _check_part_count(date.name, len(sources))
     if isinstance(sources[0], Granule):
         from changekit.io.products.opening import open_granules
 
-        return [_Part(image) for image in open_granules(name, sources, request)]
-    with_clouds = request.own_masks and not request.codes
-    if request.auxiliary and len(date.passes) == 1:  # the band itself is kept
-        with_clouds = False
+        return [(image, None) for image in open_granules(date.name, sources, request)]
+    keeps_band = request.codes or (request.auxiliary and len(date.passes) == 1)
     parts = []
     for source in sources:
         images = read_bands(source, request)
-        codes = cloud_band(images) if with_clouds else None
-        stacked = _stacked(images, name if len(sources) == 1 else None)
-        parts.append(_Part(_with_chosen_bands(stacked, request, quiet=bool(codes)), codes))
+        codes = cloud_band(images) if request.own_masks and not keeps_band else None
+        image = images[0]
+        if len(images) > 1:
+            image = Stack(*images)
+            files = first_and_more([one.name for one in images])
+            image.name = date.name if len(sources) == 1 else files
+        parts.append((_with_chosen_bands(image, request, quiet=bool(codes)), codes))
         request = replace(request, quiet=True)  # what there is to say of the bands is said once
     return parts
-
-
-def _stacked(images: Sequence[Image], name: str | None) -> Image:
-    if len(images) == 1:
-        return images[0]
-    stack = Stack(*images)
-    stack.name = name or first_and_more([image.name for image in images])
-    return stack
 
 
 def _with_chosen_bands(image: Image, request: Request, *, quiet: bool) -> Image:
@@ -169,19 +179,41 @@ def _with_chosen_bands(image: Image, request: Request, *, quiet: bool) -> Image:
             measured_bands(image, request.trained_on, quiet=quiet or request.quiet)
         )
     check_band_count(image)
-    parts = image.sources if isinstance(image, Stack) else (image,)
-    for part in parts:
+    for part in image.sources if isinstance(image, Stack) else (image,):
         if part.grid.transform.is_degenerate:
             raise InputError("pixel-size-zero", part.name)
         if part.files and part.lazy is None:
             part.read_last_pixel()
-    if isinstance(image, Stack):  # only now, so that files that are not used may lie anywhere
-        finest = min(image.sources, key=lambda part: abs(part.grid.transform.determinant))
-        image.grid, image.block_shape = finest.grid, finest.block_shape
-        image.sources = tuple(
-            onto(part, finest.grid, finest.name, quiet=request.quiet) for part in image.sources
-        )
-    return image
+    # Only now, so that files that are not used may lie anywhere.
+    return on_finest_grid(image, quiet=request.quiet) if isinstance(image, Stack) else image
+
+
+def _tell_of_joining(date: Date, parts: Sequence[Image]) -> None:
+    if len(date.passes) > 1:
+        days = listed(sorted({day for part in parts for day in part.dates}), 6)
+        tell("composite-read", date.name, count=len(date.passes), days=days or "undated")
+    else:
+        tell("mosaic-read", date.name, count=len(parts))
+    orbits = {part.orbit for part in parts if part.orbit}
+    if len(orbits) > 1:
+        warn("orbits-mixed", date.name, orbits=listed(sorted(orbits)))
+
+
+def _grid_of_all(images: Sequence[Image], name: str) -> Grid:
+    """The pixels of the finest image in the commonest CRS, extended over all the others."""
+    if unplaced := [image for image in images if not align.is_located(image.grid)]:
+        if len({image.grid.shape for image in images}) > 1:
+            raise InputError("part-unplaced", unplaced[0].name, mosaic=name)
+        return images[0].grid
+    crs = Counter(image.grid.crs for image in images).most_common(1)[0][0]
+    grids = [image.grid for image in images if image.grid.crs == crs]
+    base = min(grids, key=lambda grid: float(f"{grid.pixel_area:.4g}"))
+    return grid_round(base, [align.outline(one.grid, base) for one in images], name)
+
+
+def _round(windows: Sequence[Window]) -> Window:
+    edges = np.array(windows)
+    return Window(*edges[:, :2].min(axis=0).tolist(), *edges[:, 2:].max(axis=0).tolist())
 
 
 def _passes_of_products(source: Any, request: Request) -> list[Acquisition]:
@@ -200,13 +232,6 @@ def _may_be_product(source: Any) -> bool:
         plain = re.search(r"\.(tiff?|jp2|vrt|png|jpe?g|nc|img)$", os.fspath(source), re.I)
         return not (plain and is_file(source))
     return isinstance(source, dict) or type(source).__module__.startswith("pystac")
-
-
-def _paths_in(source: Any) -> list[str]:
-    entries = as_list(source)
-    if not all(isinstance(entry, str | os.PathLike) for entry in entries):
-        return []
-    return [path for entry in entries for path in expand(os.fspath(entry))]
 
 
 def _check_part_count(name: str, count: int) -> None:

@@ -1,75 +1,55 @@
 """Split whatever a user calls a stack into the sources of its dates."""
 
 import datetime
-import os
+import re
 import sys
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from difflib import SequenceMatcher
-from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from changekit.errors import InputError
 from changekit.feedback import warn
-from changekit.imagery.dates import (
-    TAGS,
-    date_in_tags,
-    date_of_each,
-    day_in_name,
-    days_in_name,
-)
+from changekit.imagery.dates import TAGS, date_in_tags, date_of_each, day_in_name, days_in_name
+from changekit.imagery.image import Image
 from changekit.io.acquisition import (
     MAX_PARTS_OF_DATES,
     Acquisition,
     acquired_on,
-    across_midnight,
     check_date_count,
+    into_passes,
     orbit_in,
 )
+from changekit.io.arrangement import bands_by_name
 from changekit.io.dataset import open_dataset
-from changekit.io.dated_bands import dated_band_names, dated_bands
 from changekit.io.passes import split_passes
-from changekit.io.readers import (
-    RASTER_SUFFIXES,
-    auxiliary_files,
-    band_in_name,
-)
+from changekit.io.readers import BAND_IN_FILE_NAME, RASTER_SUFFIXES, band_in_name, read_bands
 from changekit.io.request import Request
 from changekit.io.time_axis import along_time, is_cube_file, open_cube_file, time_axis_of
+from changekit.support.bounded_json import load_json
+from changekit.support.grid import Window
 from changekit.support.lists import as_list
-from changekit.support.paths import display_name, expand, is_gdal_name
+from changekit.support.paths import display_name, is_file, is_gdal_name, paths_in, read_file
 
 #: Programs also put the day of processing in these.
 _VAGUE_TAGS = "date", "datetime"
 
+if TYPE_CHECKING:
+    import dask.array as da
+
+_LAYERS_SIDE = 256
+
 
 def split_dates(stack: Any, request: Request, *, whole: bool = True) -> list[Acquisition]:
     """One for each day and orbit, in order of date. A ``whole`` stack cannot be one image."""
-    stack = list(stack) if isinstance(stack, Iterator) else stack
-    items = as_list(stack)
-    if not items:
-        raise InputError("stack-empty")
-    xarray = sys.modules.get("xarray")
-    if xarray and all(isinstance(item, xarray.DataArray | xarray.Dataset) for item in items):
-        return _of_arrays([("The array", item) for item in items], whole)
-    named = all(isinstance(item, str | os.PathLike) for item in items)
-    paths = [path for item in items for path in expand(os.fspath(item))] if named else []
-    in_cubes = _in_cubes(paths, whole)
-    if in_cubes:
-        return in_cubes
-    if named:  # one pattern is kept whole, as what it matches may be only part of a product
-        stack = paths if len(items) > 1 else items[0]
-    passes = split_passes(stack)
-    if passes:
-        days = date_of_each([one.name for one in passes], [one.day for one in passes])
-        return _joined([replace(one, day=day) for day, one in zip(days, passes, strict=True)])
-    if not paths:
-        raise InputError("stack-undated", type(stack).__name__)
-    files = list(dict.fromkeys(file for path in paths for file in rasters_in(path)))
-    in_folders = _in_cubes(files, whole) if files != paths else []
-    return in_folders or _joined(_dated_files(files, request, whole))
+    passes = into_passes(
+        _parts_of(list(stack) if isinstance(stack, Iterator) else stack, request, whole)
+    )
+    check_date_count(len(passes))
+    return passes
 
 
 def dates_within(path: str) -> list[Acquisition]:
@@ -79,8 +59,29 @@ def dates_within(path: str) -> list[Acquisition]:
         several = cube.sizes.get(time_axis_of(cube), 0) > 1
         return along_time(cube, display_name(path)) if several else []
     with open_dataset(path) as dataset:
-        descriptions = dated_band_names(path, dataset)
-    return dated_bands(path, descriptions, Request(codes=True))
+        return _dated_bands(path, _dated_band_names(path, dataset), Request(codes=True))
+
+
+def _parts_of(stack: Any, request: Request, whole: bool) -> list[Acquisition]:
+    """Every dated image, product or array in the stack."""
+    items, xarray = as_list(stack), sys.modules.get("xarray")
+    if not items:
+        raise InputError("stack-empty")
+    if xarray and all(isinstance(item, xarray.DataArray | xarray.Dataset) for item in items):
+        return _of_arrays([("The array", item) for item in items], whole)
+    paths = paths_in(items)
+    if in_cubes := _in_cubes(paths, whole):
+        return in_cubes
+    if paths:  # one pattern is kept whole, as what it matches may be only part of a product
+        stack = paths if len(items) > 1 else items[0]
+    if passes := split_passes(stack):
+        days = date_of_each([one.name for one in passes], [one.day for one in passes])
+        return [replace(one, day=day) for day, one in zip(days, passes, strict=True)]
+    if not paths:
+        raise InputError("stack-undated", type(stack).__name__)
+    files = list(dict.fromkeys(file for path in paths for file in rasters_in(path)))
+    in_folders = _in_cubes(files, whole) if files != paths else []
+    return in_folders or _dated_files(files, request, whole)
 
 
 def _in_cubes(paths: Sequence[str], whole: bool) -> list[Acquisition]:
@@ -93,17 +94,7 @@ def _in_cubes(paths: Sequence[str], whole: bool) -> list[Acquisition]:
 
 def _of_arrays(arrays: Sequence[tuple[str, Any]], whole: bool) -> list[Acquisition]:
     part = len(arrays) > 1 or not whole
-    return _joined([one for name, array in arrays for one in along_time(array, name, part=part)])
-
-
-def _joined(found: list[Acquisition]) -> list[Acquisition]:
-    passes: dict[tuple, Acquisition] = {}
-    for one in across_midnight(found):
-        key = one.day, one.orbit or ""
-        earlier = passes[key].parts if key in passes else ()
-        passes[key] = replace(one, parts=earlier + one.parts)
-    check_date_count(len(passes))
-    return [passes[key] for key in sorted(passes)]
+    return [one for name, array in arrays for one in along_time(array, name, part=part)]
 
 
 def rasters_in(path: str) -> list[str]:
@@ -120,50 +111,29 @@ def rasters_in(path: str) -> list[str]:
 
 
 def _dated_files(paths: list[str], request: Request, whole: bool) -> list[Acquisition]:
-    """Files of one day are its bands if their names differ in no more than the band."""
     check_date_count(len(paths), MAX_PARTS_OF_DATES)
     tags, found = {}, []
     for path in paths:
         with open_dataset(path) as dataset:
-            own, descriptions = dataset.tags(), dated_band_names(path, dataset)
-        if dated := dated_bands(path, descriptions, request):
+            own, descriptions = dataset.tags(), _dated_band_names(path, dataset)
+        if dated := _dated_bands(path, descriptions, request):
             found += dated
         elif "CHANGEKIT_KIND" not in own or len(paths) == 1:  # not an earlier run's map
             tags[path] = own
     if whole and len(tags) == len(paths) == 1 and len(descriptions) > 1:
         raise InputError("stack-one-image", display_name(paths[0]), count=len(descriptions))
-    for day, own in _scenes(tags).items():
-        for (orbit, _), files in own.items():
-            part = files if len(files) > 1 or band_in_name(files[0]) else files[0]
-            stated = [value for key, value in tags[files[0]].items() if key.lower() in TAGS]
-            found.append(
-                acquired_on(day, orbit, part, when=" ".join([*stated, Path(files[0]).name]))
-            )
-    return found
-
-
-def _scenes(tags: dict[str, dict[str, str]]) -> dict[datetime.date, dict[tuple, list[str]]]:
-    """The files of each day, by their orbit and scene. A file of flags joins its image."""
     days = dict(zip(tags, _days_of_files(tags), strict=True))
-    flags = auxiliary_files(list(tags))
-    imaged = {day for path, day in days.items() if path not in flags}
-    if sum(days[path] in imaged for path in flags) <= len(flags) / 2:  # as in 2024-03-05_clear.tif
-        flags = set()
-    scenes = defaultdict[datetime.date, dict[tuple, list[str]]](dict)
-    for path in [path for path in tags if path not in flags]:
-        stem, band = Path(path).stem, band_in_name(path)
-        scene = stem[: band.start()] + stem[band.end() :] if band else path
-        orbit = orbit_in(tags[path], stem) or orbit_in({}, Path(path).parent.name)
-        scenes[days[path]].setdefault((orbit, scene), []).append(path)
-    for path in sorted(flags):
-        if days[path] in scenes:
-            max(scenes[days[path]].values(), key=partial(_likeness, path)).append(path)
-    return scenes
-
-
-def _likeness(path: str, files: Sequence[str]) -> float:
-    """How much a file of flags is named like those of a scene."""
-    return SequenceMatcher(None, path, files[0], autojunk=False).ratio()
+    orbits = {
+        path: orbit_in(own, Path(path).stem) or orbit_in({}, Path(path).parent.name)
+        for path, own in tags.items()
+    }
+    for files in bands_by_name(days, orbits):
+        first = files[0]
+        part = files if len(files) > 1 or band_in_name(first) else first
+        stated = [value for key, value in tags[first].items() if key.lower() in TAGS]
+        when = " ".join([*stated, Path(first).name])
+        found.append(acquired_on(days[first], orbits[first], part, when=when))
+    return found
 
 
 def _days_of_files(tags: dict[str, dict[str, str]]) -> list[datetime.date]:
@@ -179,3 +149,74 @@ def _days_of_files(tags: dict[str, dict[str, str]]) -> list[datetime.date]:
             warn("date-by-metadata", name, day=day)
             break
     return days
+
+
+class _Layers(Image):
+    """One date's bands of a file of many. All dates share each read, as they share each tile."""
+
+    def __init__(self, whole: Image, layers: "da.Array", positions: list[int]) -> None:
+        self._own, self._layers = whole.select(positions), layers[positions]
+        self.name, self.grid, self.files = whole.name, whole.grid, whole.files
+        self.bands, self.block_shape = self._own.bands, whole.block_shape
+
+    @property
+    def lazy(self) -> "da.Array":
+        return self._layers
+
+    def _load(self, out: np.ndarray, window: Window) -> None:
+        self._own.read_into(out, window)
+
+
+def _dated_band_names(path: str, dataset: Any) -> Sequence[str | None]:
+    """Each with its date in front, where that is in its tags or in the side file of R's terra."""
+    names, side = dataset.descriptions, f"{path}.aux.json"
+    if all(days_in_name(name or "", coarse=True) for name in names):
+        return names
+    times = [dataset.tags(band).get("DATE_TIME") for band in dataset.indexes]
+    if is_file(side):
+        try:
+            times = list(load_json(read_file(side), side).get("time", times))
+        except (ValueError, AttributeError, TypeError):
+            raise InputError("side-file-unreadable", display_name(side)) from None
+    # A month or a year alone may have zeros for the rest.
+    days = [
+        re.match(r"(\d{4})(?:-0?([1-9]\d?))?(?:-0?([1-9]\d?))?(?!\d)", str(one)) for one in times
+    ]
+    if len(days) != len(names) or not all(days):
+        return names
+    dates = ["-".join(day.groups("1")) for day in days if day]
+    return [f"{date} {name or ''}" for date, name in zip(dates, names, strict=True)]
+
+
+def _dated_bands(path: str, names: Sequence[str | None], request: Request) -> list[Acquisition]:
+    """The dates of a file whose bands are named after them, as Earth Engine's 20240305_B4."""
+    texts = [(name or "").replace("/", "-") for name in names]
+    readings = [days_in_name(text, coarse=True) for text in texts]
+    if not all(readings) or len(set(readings)) < 2:
+        return []
+    days, (whole,) = date_of_each(texts), read_bands(path, request)
+    scenes = defaultdict[datetime.date, list[dict[str | None, int]]](lambda: [{}])
+    for at, (day, band) in enumerate(zip(days, _without_dates(texts, days), strict=True)):
+        if band in scenes[day][-1]:  # another tile or slice of that day
+            scenes[day].append({})
+        scenes[day][-1][band] = at
+    layers, found = whole.to_dask(_LAYERS_SIDE), []
+    for day, own in scenes.items():
+        for bands in own:
+            image = _Layers(whole, layers, list(bands.values())).renamed(list(bands))
+            image.name = f"{whole.name} on {day}"
+            found.append(acquired_on(day, None, image))
+    return found
+
+
+def _without_dates(names: Sequence[str], days: Sequence[datetime.date]) -> list[str | None]:
+    """What is left of the bands' names without the words that tell of the day and the scene."""
+    words = [re.findall(r"[^\W_]+", name) for name in names]
+    seen = defaultdict[str, set[datetime.date]](set)
+    for own, day in zip(words, days, strict=True):
+        for word in own:
+            seen[word].add(day)
+    scene, most = re.compile(r"X?\d+|T\d\d[A-Z]{3}"), len(set(days)) / 2
+    kept = {word for word in seen if len(seen[word]) > most and not scene.fullmatch(word)}
+    rests = ["_".join(word for word in own if word in kept) for own in words]
+    return [[rest, *BAND_IN_FILE_NAME.findall(rest)][-1] or None for rest in rests]

@@ -11,10 +11,7 @@ import numpy as np
 
 from changekit.errors import InputError
 from changekit.feedback import listed
-from changekit.imagery.dates import (
-    date_of_each,
-    days_in_name,
-)
+from changekit.imagery.dates import date_of_each, days_in_name
 from changekit.io.acquisition import (
     MAX_PARTS_OF_DATES,
     Acquisition,

@@ -18,8 +18,8 @@ from changekit.engine.cache import read_cached
 from changekit.engine.chunks import Chunks, square_chunks
 from changekit.errors import InputError
 from changekit.feedback import tell, warn
-from changekit.imagery.enlarged import Enlarged, enlargement
 from changekit.imagery.image import Image, View
+from changekit.imagery.views import Stack
 from changekit.io.dataset import no_georeferencing_warning
 from changekit.notices import notice
 from changekit.support.grid import Grid, Window, align, apply_affine
@@ -34,6 +34,14 @@ MAX_REDUCTION = 512
 def onto(image: Image, grid: Grid, owner: str, **options: bool) -> Image:
     """The image on ``grid``, which belongs to ``owner``. The user is told what that takes."""
     return placement(image, grid, owner, **options)(image)
+
+
+def on_finest_grid(stack: Stack, **options: bool) -> Stack:
+    """Put the parts of a stack of bands on the grid of the finest, in place."""
+    finest = min(stack.sources, key=lambda part: part.grid.pixel_area)
+    stack.grid, stack.block_shape = finest.grid, finest.block_shape
+    stack.sources = tuple(onto(one, finest.grid, finest.name, **options) for one in stack.sources)
+    return stack
 
 
 def placement(
@@ -74,7 +82,7 @@ def placement(
     resampling = Resampling.nearest if categories else smooth
     if not quiet:
         tell("image-resampled", image.name, other=owner, method=resampling.name)
-    factor = enlargement(image.grid, grid) if categories or repeat else 0
+    factor = _enlargement(image.grid, grid) if categories or repeat else 0
     if factor:
         return partial(Enlarged, grid=grid, factor=factor)
     return partial(Warped, grid=grid, resampling=resampling, reduction=reduction)
@@ -223,3 +231,29 @@ def _place(grid: Grid) -> str:
     centre = _moved(grid.transform, grid.shape[0] / 2, grid.shape[1] / 2)
     code = grid.crs and grid.crs.to_epsg()
     return f"centre {centre.c:.8g}, {centre.f:.8g}" + (f" in EPSG:{code}" if code else "")
+
+
+class Enlarged(View):
+    """Each pixel repeated. Unlike interpolation, it reads no stored block beyond the window."""
+
+    def __init__(self, source: Image, grid: Grid, factor: int) -> None:
+        super().__init__(source)
+        self.grid, self.factor = grid, factor
+        self.block_shape = source.block_shape[0] * factor, source.block_shape[1] * factor
+
+    def needs(self, window: Window) -> Window:
+        return Window(*(edge // self.factor for edge in window.snap(self.factor)))
+
+    def _load(self, out: np.ndarray, window: Window) -> None:
+        coarse = self.sources[0].read(self.needs(window))
+        fine = coarse.repeat(self.factor, axis=2).repeat(self.factor, axis=1)
+        out[...] = fine[:, *window.within(window.snap(self.factor))]
+
+
+def _enlargement(coarse: Grid, fine: Grid) -> int:
+    """How many fine pixels lie across a coarse one, or 0 unless they fill it exactly."""
+    corners = align.lattice(coarse.window, 2)
+    there = align.project(corners, coarse, fine)
+    factor = round(float(np.nan_to_num(there[0, -1])) / coarse.shape[0])
+    exact = coarse.crs == fine.crs and np.abs(there - factor * corners).max() < align.TOLERANCE
+    return factor if exact and factor > 1 else 0

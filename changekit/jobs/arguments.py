@@ -22,7 +22,7 @@ from changekit.errors import InputError, ModelError
 from changekit.feedback import tell
 from changekit.imagery.pair import Pair
 from changekit.io.dataset import files_behind
-from changekit.io.pairs import open_dates
+from changekit.io.opening import open_dates
 from changekit.io.request import Reading
 from changekit.storage import read_model
 from changekit.support.files import PathLike, check_outputs

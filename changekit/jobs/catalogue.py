@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -17,14 +18,15 @@ from changekit.imagery.band_roles import OPTICAL, POLARISATIONS
 from changekit.imagery.bands import parse_bands
 from changekit.imagery.periods import Period, PeriodLike, read_period
 from changekit.io.aoi import outline_in_degrees
-from changekit.io.stac import choice
-from changekit.io.stac.api import Catalogue, nothing_found
-from changekit.io.stac.documents import Item, as_text, is_document, items_at
+from changekit.io.stac import passes as choice
+from changekit.io.stac.api import Catalogue, likely_collections, nothing_found
+from changekit.io.stac.documents import Item, is_document, items_at, write_items
 from changekit.io.stac.items import is_radar, orbit_of
 from changekit.io.stac.passes import Pass, Survey, passes_of, share_seen
 from changekit.io.stac.sizes import bytes_to_fetch
 from changekit.notices.secrets import without_secrets
-from changekit.support.files import PathLike, atomic_output
+from changekit.support.files import PathLike
+from changekit.support.lists import as_list
 
 #: Events that pass within days, so that a composite would hide them.
 _BRIEF_EVENTS = {"flood"}
@@ -63,9 +65,7 @@ class Selection:
 
     def save(self, path: PathLike, *, overwrite: bool) -> None:
         """Write the Items as `search` does, but with no signature in any address."""
-        document = {"type": "FeatureCollection", "features": self.items}
-        with atomic_output(path, overwrite=overwrite) as draft:
-            draft.write_text(as_text(document), encoding="utf-8")
+        write_items(path, self.items, overwrite=overwrite)
         hrefs = [asset["href"] for item in self.items for asset in item["assets"].values()]
         if any(without_secrets(href) != href for href in hrefs):
             tell("items-saved-unsigned", Path(path).name)
@@ -82,23 +82,22 @@ def select(settings: Mapping[str, Any]) -> list[Selection]:
     names = [name for name in ("before", "after", "images") if is_period(settings.get(name))]
     if not names:
         raise InputError("catalogue-needs-period")
-    place = settings["catalogue"], settings["aoi"]
-    choices: Any = {name: settings.get(name) for name in ("event", "collection")}
     bands = [word.rpartition("=")[2].strip() for word in parse_bands(settings.get("bands")) or ()]
-    if names == ["images"]:
-        period = settings["images"]
-        if isinstance(period, list | tuple) and len(period) == 1:  # as the command gives it
-            period = period[0]
-        return [find_stack(*place, period, bands=bands, required=True, **choices)]
     # Where one date is a file of Items, the other must match it.
-    others = [settings[name] for name in ("before", "after") if name not in names]
+    others = [settings.get(name) for name in ("before", "after") if name not in names]
     files = [os.fspath(other) for other in others if isinstance(other, str | os.PathLike)]
     given = [item for file in files if is_document(file) for item in items_at(file)]
+    orbit = None
     if given and is_radar(given[0]):
-        choices["orbit"], bands = orbit_of(given[0]), bands or list(POLARISATIONS)
+        orbit, bands = orbit_of(given[0]), bands or list(POLARISATIONS)
     elif given:
         bands = bands or list(OPTICAL)
-    return find_dates(*place, {name: settings[name] for name in names}, bands=bands, **choices)
+    event, collection = settings.get("event"), settings.get("collection")
+    query = Query(settings["catalogue"], settings["aoi"], event, collection, orbit, bands)
+    if names != ["images"]:
+        return query.dates({name: _days(settings[name]) for name in names})
+    period = as_list(settings["images"])  # the command gives a list of one
+    return [query.stack(period if len(period) > 1 else period[0], required=True)]
 
 
 def saved_dates(before: Any, after: Any, output: Path, options: Mapping[str, Any]) -> list[Any]:
@@ -125,78 +124,97 @@ class _SavedItems(list):
         return str(self.path)
 
 
-def find_dates(
-    catalogue: str,
-    aoi: Any,
-    periods: dict[str, PeriodLike],
-    *,
-    event: str | None = None,
-    collection: str | None = None,
-    orbit: str | None = None,
-    bands: Sequence[str] = (),
-) -> list[Selection]:
-    """The Items of ``periods["before"]`` and ``periods["after"]``, or of the one that is given."""
-    days = {name: _days(period) for name, period in periods.items()}
-    if len(days) == 2 and days["before"].last >= days["after"].first:
-        raise InputError("periods-out-of-order", before=days["before"], after=days["after"])
-    survey = Survey(outline_in_degrees(aoi))
-    collection, found = _search(catalogue, survey, list(days.values()), event, collection, bands)
-    brief = event in _BRIEF_EVENTS and "after" in days
-    if not all(found):
-        raise nothing_found(collection, list(days.values())[found.index([])], survey.area)
-    if is_radar(found[0][0].items[0]):
-        chosen = choice.on_one_orbit([_on(orbit, passes) for passes in found], brief=brief)
-        if not all(chosen):
-            each = [listed(dict.fromkeys(one.orbit for one in passes)) for passes in found]
-            orbits = "; ".join(filter(None, [orbit, *each]))
-            raise InputError("no-common-orbit", collection, orbits=orbits)
-        orbit = chosen[0][0].orbit
-        chosen = [
-            choice.nearest_radar(passes, latest=name == "before")
-            for name, passes in zip(days, chosen, strict=True)
-        ]
-    else:
-        chosen = [
-            choice.clear_optical(passes, survey, just_one=brief and name == "after")
-            for name, passes in zip(days, found, strict=True)
-        ]
-    selections = []
-    for name, passes, offered in zip(days, chosen, found, strict=True):
-        selection = _selection(name, collection, orbit, passes, survey, bands)
-        _tell_of(selection, days[name], passes, len(offered))
-        selections.append(selection)
-    return selections
+@dataclass(frozen=True)
+class Query:
+    """What is wanted of a catalogue. A collection and an orbit are chosen unless they are given."""
 
+    catalogue: str
+    aoi: Any
+    event: str | None = None
+    collection: str | None = None
+    orbit: str | None = None
+    bands: Sequence[str] = ()
 
-def find_stack(
-    catalogue: str,
-    aoi: Any,
-    period: PeriodLike,
-    *,
-    event: str | None = None,
-    collection: str | None = None,
-    orbit: str | None = None,
-    bands: Sequence[str] = (),
-    required: bool = False,
-) -> Selection:
-    """Every pass of a period, and for radar those of one ``orbit``, which is chosen unless given.
+    def dates(self, days: dict[str, Period]) -> list[Selection]:
+        """The Items of ``days["before"]`` and ``days["after"]``, or of the one that is given."""
+        if len(days) == 2 and days["before"].last >= days["after"].first:
+            raise InputError("periods-out-of-order", before=days["before"], after=days["after"])
+        collection, found = self._search(list(days.values()))
+        brief, orbit = self.event in _BRIEF_EVENTS and "after" in days, self.orbit
+        if not all(found):
+            raise nothing_found(collection, list(days.values())[found.index([])], self._survey.area)
+        if is_radar(found[0][0].parts[0]):
+            chosen = choice.on_one_orbit(list(map(self._on_orbit, found)), brief=brief)
+            if not all(chosen):
+                each = [listed(dict.fromkeys(one.orbit for one in passes)) for passes in found]
+                orbits = "; ".join(filter(None, [orbit, *each]))
+                raise InputError("no-common-orbit", collection, orbits=orbits)
+            orbit = chosen[0][0].orbit
+            chosen = [
+                choice.nearest_radar(passes, latest=name == "before")
+                for name, passes in zip(days, chosen, strict=True)
+            ]
+        else:
+            chosen = [
+                choice.clear_optical(passes, self._survey, just_one=brief and name == "after")
+                for name, passes in zip(days, found, strict=True)
+            ]
+        selections = []
+        for name, passes, offered in zip(days, chosen, found, strict=True):
+            selections.append(self._selection(name, collection, orbit, passes))
+            _tell_of(selections[-1], days[name], passes, len(offered))
+        return selections
 
-    Where no one orbit covers the area, all are kept. There may be no pass, unless ``required``.
-    """
-    days, survey = _days(period), Survey(outline_in_degrees(aoi))
-    is_update = collection is not None and not required
-    collection, (found,) = _search(catalogue, survey, [days], event, collection, bands)
-    passes = _on(orbit, found)
-    if orbit is None and passes and is_radar(passes[0].items[0]):
-        (on_one,) = choice.on_one_orbit([passes], brief=False)
-        if share_seen(on_one) >= _ENOUGH * share_seen(passes):
-            passes, orbit = on_one, on_one[0].orbit
-    selection = _selection("images", collection, orbit, passes, survey, bands)
-    if required and not passes:
-        raise nothing_found(collection, days, survey.area)
-    if passes and not is_update:
-        _tell_of(selection, days, passes, len(found))
-    return selection
+    def stack(self, period: PeriodLike, *, required: bool = False) -> Selection:
+        """Every pass of a period, and for radar those of one orbit, if one covers the area.
+
+        There may be no pass, unless ``required``.
+        """
+        days = _days(period)
+        collection, (found,) = self._search([days])
+        passes, orbit = self._on_orbit(found), self.orbit
+        if orbit is None and passes and is_radar(passes[0].parts[0]):
+            (on_one,) = choice.on_one_orbit([passes], brief=False)
+            if share_seen(on_one) >= _ENOUGH * share_seen(passes):
+                passes, orbit = on_one, on_one[0].orbit
+        if required and not passes:
+            raise nothing_found(collection, days, self._survey.area)
+        selection = self._selection("images", collection, orbit, passes)
+        if passes and (required or not self.collection):  # a monitor's update is not announced
+            _tell_of(selection, days, passes, len(found))
+        return selection
+
+    @cached_property
+    def _survey(self) -> Survey:
+        return Survey(outline_in_degrees(self.aoi))
+
+    def _search(self, periods: list[Period]) -> tuple[str, list[list[Pass]]]:
+        """The first collection that suits and has passes in all periods, or else the first."""
+        survey, catalogue, tried = self._survey, Catalogue(self.catalogue), []
+        for candidate in [self.collection] if self.collection else self._candidates(catalogue):
+            found = [catalogue.items(candidate, survey.area, period) for period in periods]
+            tried.append((candidate, [passes_of(items, survey) for items in found]))
+            if all(found):
+                return tried[-1]
+        return tried[0]
+
+    def _candidates(self, catalogue: Catalogue) -> list[str]:
+        """Radar or optical comes first as the user's bands say, or else as the event's do."""
+        wanted = [band.lower() for band in self.bands]
+        wanted = wanted or [indicator.roles[0] for indicator in EVENTS.get(self.event or "", ())]
+        radar = [band in POLARISATIONS for band in wanted] or [False, True]
+        known = catalogue.collections()
+        likely = likely_collections(known, radar_first=radar[0], radar=any(radar))
+        if not likely:
+            raise InputError("collection-needed", catalogue.name, known=listed(known or ()))
+        return likely
+
+    def _on_orbit(self, passes: list[Pass]) -> list[Pass]:
+        return [one for one in passes if self.orbit in (None, one.orbit)]
+
+    def _selection(self, name: str, source: str, orbit: str | None, taken: list[Pass]) -> Selection:
+        items, area = [item for one in taken for item in one.parts], self._survey.area
+        return Selection(name, source, orbit, items, share_seen(taken), area, self.bands)
 
 
 def is_period(source: object) -> bool:
@@ -218,50 +236,6 @@ def _days(period: PeriodLike) -> Period:
         raise InputError("date-not-a-period", str(period)) from None
 
 
-def _search(
-    address: str,
-    survey: Survey,
-    periods: list[Period],
-    event: str | None,
-    collection: str | None,
-    bands: Sequence[str],
-) -> tuple[str, list[list[Pass]]]:
-    """The first collection that suits and has passes in all periods, or else the first."""
-    catalogue = Catalogue(address)
-    tried = []
-    candidates = [collection] if collection else _candidates(catalogue, event, bands)
-    for candidate in candidates:
-        found = [catalogue.items(candidate, survey.area, period) for period in periods]
-        tried.append((candidate, [passes_of(items, survey) for items in found]))
-        if all(found):
-            return tried[-1]
-    return tried[0]
-
-
-def _candidates(catalogue: Catalogue, event: str | None, bands: Sequence[str]) -> list[str]:
-    """Radar or optical comes first as the user's bands say, or else as the event's do."""
-    wanted = [band.lower() for band in bands]
-    wanted = wanted or [indicator.roles[0] for indicator in EVENTS.get(event or "", ())]
-    radar = [band in POLARISATIONS for band in wanted] or [False, True]
-    known = catalogue.collections()
-    likely = choice.likely_collections(known, radar_first=radar[0], radar=any(radar))
-    if not likely:
-        raise InputError("collection-needed", catalogue.name, known=listed(known or ()))
-    return likely
-
-
-def _selection(
-    name: str,
-    collection: str,
-    orbit: str | None,
-    passes: list[Pass],
-    survey: Survey,
-    bands: Sequence[str],
-) -> Selection:
-    items = [item for one in passes for item in one.items]
-    return Selection(name, collection, orbit, items, share_seen(passes), survey.area, bands)
-
-
 def _tell_of(selection: Selection, period: Period, passes: list[Pass], offered: int) -> None:
     if not selection.seen:
         raise InputError("period-overcast", period, collection=selection.collection)
@@ -271,7 +245,3 @@ def _tell_of(selection: Selection, period: Period, passes: list[Pass], offered: 
     tell("passes-chosen", period, source=source, days=days, seen=selection.seen, **counts)
     if selection.seen < _ENOUGH:
         warn("period-partly-seen", period, seen=selection.seen)
-
-
-def _on(orbit: str | None, passes: list[Pass]) -> list[Pass]:
-    return [one for one in passes if orbit in (None, one.orbit)]

@@ -12,7 +12,7 @@ from changekit.features.stack import WindowFeatures
 from changekit.imagery.blocks import BlockModel
 from changekit.imagery.pair import share_gaps
 from changekit.io.arrays import as_dataarray
-from changekit.io.pairs import open_pair
+from changekit.io.opening import open_pair
 from changekit.io.request import Reading
 from changekit.support.grid import Window
 

@@ -11,7 +11,7 @@ from changekit.feedback import collect_warnings, said_once, tell, warn
 from changekit.imagery.cube import FEWEST_DATES
 from changekit.imagery.periods import PeriodLike
 from changekit.io.acquisition import Acquisition
-from changekit.io.cubes import cube_of
+from changekit.io.opening import cube_of
 from changekit.io.request import Reading
 from changekit.jobs.monitor_settings import Settings
 from changekit.maps.sieve import mapping_unit

@@ -16,7 +16,7 @@ from changekit.feedback import tell
 from changekit.imagery.area import Area
 from changekit.imagery.periods import read_period
 from changekit.io.acquisition import Acquisition
-from changekit.io.dated_masks import without_kind
+from changekit.io.masks import without_kind
 from changekit.io.request import Reading, requests_of
 from changekit.io.stacks import split_dates
 from changekit.notices.secrets import without_secrets
@@ -162,11 +162,11 @@ class Settings:
         return split_dates(images, requests_of(self.reading)[0], whole=False)
 
     def _search(self, aoi: Any, period: tuple[date, date]) -> Any:
-        from changekit.jobs.catalogue import find_stack
+        from changekit.jobs.catalogue import Query
 
         choices: Any = {"event": self.event, "collection": self.collection, "orbit": self.orbit}
         bands = [word.rpartition("=")[2] for word in requests_of(self.reading)[0].bands or ()]
-        return find_stack(str(self.catalogue), aoi, period, bands=bands, **choices)
+        return Query(str(self.catalogue), aoi, bands=bands, **choices).stack(period)
 
 
 def _is_empty(source: Any) -> bool:

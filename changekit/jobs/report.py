@@ -10,7 +10,8 @@ from changekit.errors import InputError, OutputError
 from changekit.feedback import collect_warnings, warn
 from changekit.imagery.blocks import BlockJob
 from changekit.imagery.pair import Pair
-from changekit.io.pairs import Reading, open_pair
+from changekit.io.opening import open_pair
+from changekit.io.request import Reading
 from changekit.jobs.arguments import given
 from changekit.jobs.facts import as_text, parse_dates, without_folders
 from changekit.jobs.sources import find_sources
@@ -60,7 +61,7 @@ def report(
         overwrite: Replace ``output`` if it exists.
         **reading: How to read the images, where that should differ from the map's record.
     """
-    from changekit.io.cubes import open_cube
+    from changekit.io.opening import open_cube
 
     sources = given({"before": before, "after": after, "images": images, "reading": reading})
     options = ReportOptions(output, dates, zones, zone_field, check)

@@ -12,10 +12,10 @@ from changekit.feedback import listed, warn
 from changekit.imagery.periods import PeriodLike, read_period
 from changekit.io.aoi import outline_in_degrees
 from changekit.io.stac.api import COVERED, Catalogue, coverage, nothing_found
-from changekit.io.stac.documents import Item, as_text
+from changekit.io.stac.documents import Item, write_items
 from changekit.io.stac.items import cloud_of, day_of, is_radar, orbit_of
 from changekit.notices.secrets import secrets_in_environment
-from changekit.support.files import PathLike, atomic_output, check_outputs
+from changekit.support.files import PathLike, check_outputs
 
 
 def search(
@@ -67,13 +67,9 @@ def search(
     if len(radar - {None}) > 1:
         warn("search-several-orbits", listed(sorted(map(str, radar - {None}))))
     items.sort(key=lambda item: (str(day_of(item)), str(item.get("id"))))
-    found = {"type": "FeatureCollection", "features": items}
     if output is not None:
-        with atomic_output(output, overwrite=overwrite) as draft:
-            draft.write_text(
-                as_text(found, partial(_is_not_the_users, catalogue)), encoding="utf-8"
-            )
-    return found
+        write_items(output, items, overwrite=overwrite, keep=partial(_is_not_the_users, catalogue))
+    return {"type": "FeatureCollection", "features": items}
 
 
 def summary(items: Sequence[Item]) -> tuple[list[str], list[list[object]]]:

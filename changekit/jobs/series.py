@@ -16,7 +16,7 @@ from changekit.errors import InputError, ModelError
 from changekit.feedback import warn
 from changekit.imagery.cube import Cube
 from changekit.imagery.periods import Period, read_period
-from changekit.io.cubes import open_cube
+from changekit.io.opening import open_cube
 from changekit.io.request import Reading
 from changekit.jobs.arguments import Setup
 from changekit.jobs.delivery import Delivery, Result, run, unit_of

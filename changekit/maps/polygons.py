@@ -13,8 +13,8 @@ from changekit import feedback
 from changekit.engine.workers import in_threads, walk
 from changekit.errors import InputError
 from changekit.imagery.image import Image
-from changekit.io.opening import open_image
-from changekit.io.pairs import Reading, open_pair
+from changekit.io.opening import open_image, open_pair
+from changekit.io.request import Reading
 from changekit.io.vectors.vector_output import (
     IN_DEGREES,
     POLYGON_FILES,

@@ -8,11 +8,13 @@ import re
 import shutil
 import sys
 import tempfile
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
 from changekit.errors import InputError
 from changekit.notices.secrets import without_secrets
+from changekit.support.lists import as_list
 
 PathLike = str | os.PathLike[str]
 
@@ -151,6 +153,19 @@ def expand(text: str) -> list[str]:
         found += paths or filter(None, [item.strip()])
         del pieces[:count]
     return found or [text]
+
+
+def paths_in(source: object) -> list[str]:
+    """The files of a name or a list of names, and none if it holds anything else."""
+    entries = as_list(source)
+    if not all(isinstance(entry, str | os.PathLike) for entry in entries):
+        return []
+    return [path for entry in entries for path in expand(os.fspath(entry))]
+
+
+def is_pattern(text: str, paths: Sequence[str]) -> bool:
+    """Whether these paths came from one pattern, whose commas are then theirs, or from a list."""
+    return all(path.count(",") >= text.count(",") for path in paths)
 
 
 def _matches(text: str) -> list[str]:

@@ -7,7 +7,7 @@ from skimage.measure import block_reduce
 
 from changekit.app import pyramid
 from changekit.app.pyramid import NotReadyError, Pyramid, centres, means, sketched
-from changekit.io.pairs import open_pair
+from changekit.io.opening import open_pair
 from changekit.support.grid import Window
 
 DATES = np.random.default_rng(0).gamma(9, 9, (2, 75, 98)).astype(np.float32)

@@ -15,7 +15,7 @@ from changekit.change.label_free.relation import OUTLYING
 from changekit.change.label_free.smoothing import CONTEXT_SHARE, CONTEXT_SIGMA
 from changekit.change.label_free.statistics import midway_cut, robust_mode
 from changekit.features.filters import reach
-from changekit.io.pairs import open_pair
+from changekit.io.opening import open_pair
 from tests.helpers import read_tif, refused, warned
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "ignore:.*is shifted")

@@ -14,7 +14,7 @@ from scipy import ndimage
 from changekit.engine.graph import from_windows
 from changekit.engine.workers import workers
 from changekit.io.arrays import as_dataarray
-from changekit.io.pairs import open_pair
+from changekit.io.opening import open_pair
 from changekit.support.grid import Grid
 from tests.blocks import job_of
 from tests.helpers import CRS, TRANSFORM, write_tif

@@ -20,7 +20,7 @@ from changekit.engine import cluster as parallel
 from changekit.engine.graph import stream_windows
 from changekit.engine.workers import in_threads, worker_count, workers
 from changekit.io.arrays import as_dataarray
-from changekit.io.pairs import open_pair
+from changekit.io.opening import open_pair
 from changekit.io.write import write_raster
 from changekit.maps.sieve import sieve
 from changekit.support.grid import Window

@@ -11,7 +11,7 @@ from skimage.filters import threshold_otsu
 import changekit as ck
 from changekit.change.events import EventModel
 from changekit.features.splitting import otsu
-from changekit.io.pairs import open_pair
+from changekit.io.opening import open_pair
 from tests.events.ground import ALL, LAKE, OPTICAL, PATCH, agreement, area, named, optical, radar
 from tests.helpers import read_tif, refused, run, warned, write_tif
 

@@ -10,8 +10,7 @@ from rasterio.rpc import RPC
 
 from changekit.io.arrays import as_dataarray, open_raster
 from changekit.io.coordinates import grid_of
-from changekit.io.opening import open_image
-from changekit.io.pairs import open_pair
+from changekit.io.opening import open_image, open_pair
 from changekit.io.write import write_raster
 from tests.helpers import TRANSFORM, refused, write_tif
 from tests.images import moved, terrain, whole

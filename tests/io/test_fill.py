@@ -5,8 +5,7 @@ import pytest
 import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
 
-from changekit.io.cubes import open_cube
-from changekit.io.pairs import open_pair
+from changekit.io.opening import open_cube, open_pair
 from tests.helpers import write_tif
 from tests.images import moved, terrain, told, whole
 

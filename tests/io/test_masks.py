@@ -12,7 +12,7 @@ from rasterio.warp import transform_geom
 from changekit.imagery.mask_kinds import recognise
 from changekit.imagery.sampling import sample_image
 from changekit.io.arrays import open_raster
-from changekit.io.pairs import open_pair
+from changekit.io.opening import open_pair
 from changekit.io.sources import open_source
 from tests.helpers import TRANSFORM, refused, warned, write_tif
 from tests.images import moved, named, terrain, told

@@ -6,7 +6,7 @@ import xarray as xr
 from numpy.testing import assert_allclose
 
 import changekit as ck
-from changekit.io.cubes import open_cube
+from changekit.io.opening import open_cube
 from tests.helpers import refused, warned, write_tif
 from tests.images import moved, named, terrain, whole
 from tests.products import builders as build

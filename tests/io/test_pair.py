@@ -13,7 +13,7 @@ from changekit.errors import InputError
 from changekit.feedback import collect_warnings
 from changekit.imagery.registration import search_shift
 from changekit.imagery.sampling import sample_tiles
-from changekit.io.pairs import open_pair
+from changekit.io.opening import open_pair
 from changekit.support.grid import Window
 from tests.helpers import refused, warned, write_tif
 from tests.images import terrain, told

@@ -8,7 +8,7 @@ from scipy import interpolate, ndimage
 
 from changekit.feedback import collect_warnings
 from changekit.imagery.displacement import Displacement
-from changekit.io.pairs import open_pair
+from changekit.io.opening import open_pair
 from changekit.support.grid import Window
 from tests.helpers import warned
 from tests.images import terrain

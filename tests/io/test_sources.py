@@ -5,8 +5,7 @@ import rasterio.shutil
 from numpy.testing import assert_allclose, assert_array_equal
 
 from changekit.errors import InputError
-from changekit.io.opening import open_image
-from changekit.io.pairs import open_pair
+from changekit.io.opening import open_image, open_pair
 from tests.helpers import refused, warned, write_tif
 from tests.images import moved, named, terrain, whole
 

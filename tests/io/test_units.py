@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from changekit.imagery.trained import TrainedOn
 from changekit.io.arrays import open_raster
-from changekit.io.pairs import open_pair
+from changekit.io.opening import open_pair
 from tests.helpers import refused, warned, write_tif
 from tests.images import terrain, told, whole
 

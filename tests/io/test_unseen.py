@@ -8,7 +8,7 @@ from scipy import ndimage
 
 import changekit as ck
 from changekit.io.coordinates import grid_of
-from changekit.io.cubes import open_cube
+from changekit.io.opening import open_cube
 from tests.helpers import refused, write_tif
 from tests.images import moved, named, terrain, told, whole
 from tests.products import builders as build

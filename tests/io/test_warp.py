@@ -11,8 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from rasterio.control import GroundControlPoint
 
 from changekit.io.arrays import as_dataarray
-from changekit.io.opening import open_image
-from changekit.io.pairs import open_pair
+from changekit.io.opening import open_image, open_pair
 from changekit.io.warp import onto
 from changekit.support.grid import Grid, Window
 from changekit.support.grid.align import same_grid

@@ -14,7 +14,7 @@ from changekit.engine import cache
 from changekit.engine.workers import workers
 from changekit.errors import InputError
 from changekit.io.arrays import as_dataarray
-from changekit.io.pairs import open_pair
+from changekit.io.opening import open_pair
 from changekit.io.write import write_raster
 from changekit.support.grid import Grid
 from tests.blocks import job_of

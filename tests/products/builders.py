@@ -5,7 +5,9 @@ import json
 import numpy as np
 import rasterio
 
-from changekit.io.sources import open_source
+from changekit.io.acquisition import Acquisition
+from changekit.io.request import Request
+from changekit.io.sources import Date, join, open_parts, open_source
 from tests.helpers import CRS, write_tif
 from tests.images import moved, terrain
 
@@ -196,5 +198,9 @@ def repointed(path, base):
 
 def opened(source, **options):
     """The values of a source in its own unit, and the image."""
-    image = open_source(source, **options)
+    if isinstance(source, Acquisition):
+        date = Date(source.name, [source], Request(**options))
+        image = join(date, *open_parts([date], {}))
+    else:
+        image = open_source(source, **options)
     return image.read(image.grid.window), image

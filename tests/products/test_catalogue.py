@@ -10,8 +10,8 @@ import shapely
 import changekit as ck
 from changekit.app.session import Session
 from changekit.io.stac import api
-from changekit.io.stac.choice import likely_collections
-from changekit.jobs.catalogue import find_stack, is_period
+from changekit.io.stac.api import likely_collections
+from changekit.jobs.catalogue import Query, is_period
 from tests.helpers import read_tif, refused, run, warned, write_tif
 from tests.images import moved
 from tests.products import builders as build
@@ -207,8 +207,8 @@ def test_a_series_takes_every_pass_of_one_orbit(catalogue, tmp_path):
 
 def test_new_passes_of_a_known_orbit_may_be_none(catalogue):
     known = {"collection": "sentinel-1-rtc", "orbit": "track 20"}
-    assert days(find_stack(catalogue, AOI, "2023-08/2023-12", **known).items) == ["2023-09-01"]
-    assert find_stack(catalogue, AOI, "2023-10", **known).items == []
+    assert days(Query(catalogue, AOI, **known).stack("2023-08/2023-12").items) == ["2023-09-01"]
+    assert Query(catalogue, AOI, **known).stack("2023-10").items == []
 
 
 def test_the_collections_of_the_usual_catalogues():

@@ -136,7 +136,7 @@ def test_items_of_one_baseline_or_of_other_tiles_all_stay():
         "18TWR_20240305_0": 2,
     }
     items = [
-        Granule(f"S2A_{name}_L2A", "", (), DAY, version=f"000{baseline}.0000 {name}")
+        Granule(f"S2A_{name}_L2A", "", (), DAY, version=f"000{baseline}.0000")
         for name, baseline in versions.items()
     ]
     assert parts_of(*items) == [(DAY, [item.name for item in items[1:]])]

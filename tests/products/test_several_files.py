@@ -12,7 +12,7 @@ from rasterio.merge import merge
 
 import changekit as ck
 from changekit.engine import spill
-from changekit.imagery import composite
+from changekit.imagery import views
 from changekit.io.sources import open_source
 from changekit.support.grid import Window
 from tests.helpers import read_tif, refused, write_tif
@@ -43,7 +43,7 @@ def test_the_median_is_numpys(count, seed):
     layers[rng.random(layers.shape) < rng.random()] = np.nan
     with warnings.catch_warnings(action="ignore"):
         expected = np.nanmedian(layers, axis=0)
-    assert_allclose(composite.median(list(layers)), expected, rtol=1e-6)
+    assert_allclose(views.median(list(layers)), expected, rtol=1e-6)
 
 
 def test_tiles_are_a_mosaic_however_they_are_given(tmp_path):
@@ -105,7 +105,7 @@ def test_dates_are_a_composite_whatever_the_window(tmp_path, monkeypatch, names)
         values, image = opened(f"{tmp_path}/*.tif")
     assert_allclose(values, np.nanmedian(passes, axis=0), rtol=1e-6)
     assert "composite of 3" in messages[0]
-    monkeypatch.setattr(composite, "BUDGET", 5000)
+    monkeypatch.setattr(views, "BUDGET", 5000)
     monkeypatch.setattr(spill, "SMALL", 0)
     monkeypatch.setattr(spill, "MAX_CELLS", 1)
     anew = pickle.loads(pickle.dumps(image))

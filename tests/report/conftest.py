@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from changekit.io.pairs import open_pair
+from changekit.io.opening import open_pair
 from changekit.reports.facts import Facts
 from tests.browsers import chromium, tab  # noqa: F401 (fixtures)
 from tests.helpers import write_tif

@@ -13,7 +13,7 @@ from skimage.measure import label, regionprops
 
 import changekit as ck
 from changekit.io.dataset import as_crs
-from changekit.io.pairs import open_pair
+from changekit.io.opening import open_pair
 from changekit.io.vectors.vector_output import write_features
 from changekit.jobs.facts import dates_of, provenance
 from changekit.jobs.report import ReportOptions

@@ -7,7 +7,7 @@ import pytest
 import xarray as xr
 
 import changekit as ck
-from changekit.io.cubes import open_cube
+from changekit.io.opening import open_cube
 from tests.helpers import refused, write_tif
 from tests.timeseries.stacks import cleared, code, found, quiet, read, write
 

@@ -9,6 +9,7 @@ from changekit.imagery.mask_kinds import KINDS, MaskKind
 from changekit.imagery.reflectance import LANDSAT_OFFSET, LANDSAT_SCALE
 from changekit.io.products import sentinel1, sentinel2
 from changekit.io.products.records import Granule, Product
+from changekit.io.products.sentinel2 import MSI, VISIBLE
 
 
 def _reflectance(scale: float, offset: float, *fill: float, **names: str) -> dict[str, Band]:
@@ -25,20 +26,8 @@ def _with_saturation(granule: Granule, files: Sequence[str]) -> Granule:
     return replace(granule, saturation=found[0]) if found else granule
 
 
-_VISIBLE = {"B01": "coastal", "B02": "blue", "B03": "green", "B04": "red"}
-_MSI = _VISIBLE | {
-    "B05": "rededge1",
-    "B06": "rededge2",
-    "B07": "rededge3",
-    "B08": "nir",
-    "B8A": "nir08",
-    "B09": "nir09",
-    "B10": "cirrus",
-    "B11": "swir16",
-    "B12": "swir22",
-}
 # Its special values are no data and saturation.
-_SENTINEL2 = {key: Band(name, (0.0, 65535.0), 1e-4, 0, "linear") for key, name in _MSI.items()}
+_SENTINEL2 = {key: Band(name, (0.0, 65535.0), 1e-4, 0, "linear") for key, name in MSI.items()}
 _TILE = r"(?P<scene>T\d\d[A-Z]{3}_\d{8}T\d{6})"
 _LANDSAT = r"_L2S[PR]_\d{6}_\d{8}"
 _LANDSAT_FILE = _LANDSAT + r"_\d{8}_02_(T1|T2|RT))_(?P<layer>\w+)\.tif"
@@ -53,7 +42,7 @@ PRODUCTS = (
         file=r"(?P<scene>HLS\.L30" + _HLS_FILE,
         item=r"HLS\.L30\.",
         bands=_reflectance(
-            1e-4, 0, -9999.0, **_VISIBLE, B05="nir", B06="swir16", B07="swir22", B09="cirrus"
+            1e-4, 0, -9999.0, **VISIBLE, B05="nir", B06="swir16", B07="swir22", B09="cirrus"
         ),
         masks={"Fmask": KINDS["hls-fmask"]},
         aliases={"nir08": "nir"},
@@ -63,7 +52,7 @@ PRODUCTS = (
         file=r"(?P<scene>HLS\.S30" + _HLS_FILE,
         item=r"HLS\.S30\.",
         # It is the narrow band that HLS adjusts to match Landsat's near infrared.
-        bands=_reflectance(1e-4, 0, -9999.0, **_MSI | {"B8A": "nir", "B08": "nir_broad"}),
+        bands=_reflectance(1e-4, 0, -9999.0, **MSI | {"B8A": "nir", "B08": "nir_broad"}),
         masks={"Fmask": KINDS["hls-fmask"]},
         aliases={"nir08": "nir"},
     ),

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 
 from changekit.engine.workers import in_threads
 from changekit.errors import InputError
@@ -15,11 +14,11 @@ from changekit.imagery.views import Stack
 from changekit.io.clouds import hide, own_masks
 from changekit.io.file_image import read_header
 from changekit.io.products.listing import openable
-from changekit.io.products.offset_check import with_checked_offset
 from changekit.io.products.records import Asset, Granule, Mask
+from changekit.io.products.sentinel2 import cloud_outlines, with_checked_offset
 from changekit.io.request import Request
 from changekit.io.stac.access import read_asset
-from changekit.io.warp import onto
+from changekit.io.warp import on_finest_grid
 from changekit.support.grid import Grid
 from changekit.support.grid.align import is_located
 from changekit.support.paths import display_name, is_file
@@ -44,10 +43,10 @@ def open_granules(name: str, granules: Sequence[Granule], request: Request) -> l
 
 def _choose_bands(name: str, granules: Sequence[Granule], request: Request) -> tuple[list, list]:
     """The bands to open, and what they are then called."""
-    offers = [_finest(granule) for granule in granules]
+    offers = [granule.finest for granule in granules]
     shared = {band: one for band, one in offers[0].items() if all(band in of for of in offers)}
     if not shared:
-        kinds = dict.fromkeys(f"{g.title} ({listed(_finest(g), 3)})" for g in granules)
+        kinds = dict.fromkeys(f"{g.title} ({listed(g.finest, 3)})" for g in granules)
         raise InputError("products-share-no-band", name, kinds=listed(kinds))
     usual = [band for band in OPTICAL + POLARISATIONS if band in shared]
     usual = usual or [band for band, asset in shared.items() if not asset.band.optional]
@@ -63,24 +62,20 @@ def _choose_bands(name: str, granules: Sequence[Granule], request: Request) -> t
 
 def _open_granule(granule: Granule, bands: Sequence[str], request: Request) -> Image:
     """These bands on the grid of the finest."""
-    granule = replace(granule, assets=tuple(_finest(granule).values()))
     if request.offset is None:
         granule = with_checked_offset(granule, bands)
-    offered = _finest(granule)
-    granule = replace(granule, assets=tuple(offered[band] for band in bands))
-    files = {path: _open_file(path) for path in dict.fromkeys(a.path for a in granule.assets)}
-    parts = [_calibrated(files[asset.path], asset, request) for asset in granule.assets]
-    finest = min(parts, key=lambda part: abs(part.grid.transform.determinant))
-    if not is_located(finest.grid) and set(bands) & set(POLARISATIONS):
+    assets = [granule.finest[band] for band in bands]
+    files = {path: _open_file(path) for path in dict.fromkeys(asset.path for asset in assets)}
+    image = Stack(*(_calibrated(files[asset.path], asset, request) for asset in assets))
+    if not is_located(image.grid) and set(bands) & set(POLARISATIONS):
         raise InputError("not-terrain-corrected", granule.name)
-    image = Stack(*(onto(one, finest.grid, granule.name, repeat=True, quiet=True) for one in parts))
-    image.name, image.block_shape = granule.name, finest.block_shape
-    image.files = tuple(dict.fromkeys(image.files + granule.files))
+    image = on_finest_grid(image, repeat=True, quiet=True)
+    image.name, image.files = granule.name, tuple(dict.fromkeys(image.files + granule.files))
     check_band_count(image)
     if not request.own_masks:
         return image
     masks = _open_masks(granule.mask, image.grid, request) if granule.mask else []
-    return hide(hide(image, _saturated(granule)), masks, request.mask_buffer)
+    return hide(hide(image, _saturated(granule, assets)), masks, request.mask_buffer)
 
 
 def _describe(
@@ -88,8 +83,7 @@ def _describe(
 ) -> None:
     """Say what the products are, and what was taken from them."""
     titles = list(dict.fromkeys(granule.title for granule in granules))
-    own = _finest(granules[0])
-    aliases = [own[band].aliases for band in bands] if len(titles) == 1 else []
+    aliases = [granules[0].finest[band].aliases for band in bands] if len(titles) == 1 else []
     masks = dict.fromkeys(g.mask.kind.description for g in granules if g.mask and request.own_masks)
     tell(
         "product-masked" if masks else "product-read",
@@ -99,16 +93,6 @@ def _describe(
         bands=band_list(bands, aliases),
         masks=listed(masks),
     )
-
-
-def _finest(granule: Granule) -> dict[str, Asset]:
-    """The finest copy of each band, by its name."""
-    found: dict[str, Asset] = {}
-    for asset in granule.assets:
-        name = str(asset.band.name)
-        if name not in found or asset.metres < found[name].metres:
-            found[name] = asset
-    return found
 
 
 def _open_file(path: str) -> Image:
@@ -134,21 +118,17 @@ def _calibrated(file: Image, asset: Asset, request: Request) -> Image:
 
 def _open_masks(mask: Mask, grid: Grid, request: Request) -> list[Image]:
     if mask.path.endswith(".gml"):
-        from changekit.io.products.cloud_outlines import cloud_outlines
-
-        codes = cloud_outlines(mask.path, grid)
-    else:
-        codes = _open_codes(mask.path)
-    if codes and codes.count < mask.kind.bands:
+        outlines = cloud_outlines(mask.path, grid)
+        return own_masks(mask.kind, outlines, request) if outlines else []
+    codes = _open_codes(mask.path)
+    if codes.count < mask.kind.bands:
         raise InputError("product-mask-lacks-bands", codes.name)
-    return own_masks(mask.kind, codes, request) if codes else []
+    return own_masks(mask.kind, codes, request)
 
 
-def _saturated(granule: Granule) -> list[Image]:
+def _saturated(granule: Granule, assets: Sequence[Asset]) -> list[Image]:
     """Landsat has a bit for each band, and leaves a wrong reflectance where one is set."""
-    layers = [
-        re.fullmatch(r"SR_B(\d)", asset.aliases[0]) for asset in granule.assets if asset.aliases
-    ]
+    layers = [re.fullmatch(r"SR_B(\d)", asset.aliases[0]) for asset in assets]
     bits = sum(1 << (int(layer[1]) - 1) for layer in layers if layer)
     if not (granule.saturation and bits):
         return []

@@ -1,8 +1,9 @@
 """What a kind of product declares, and what is known of one before any pixel is read."""
 
+import datetime
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from datetime import date, datetime
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from changekit.imagery.band_roles import OPTICAL
 from changekit.imagery.image import Band
@@ -15,12 +16,16 @@ class Asset:
 
     path: str
     band: Band
-    #: Other names for it, such as the mission's B04 for red.
-    aliases: tuple[str, ...] = ()
+    #: Other names for it. The first is the mission's own, such as B04 for red.
+    aliases: tuple[str, ...]
     #: Its place in the file, from zero. None stands for as many bands as the file has.
     index: int | None = 0
     #: The size of its pixels, which tells copies of one band apart.
     metres: float = 0
+
+    def declaring(self, **fields: Any) -> "Asset":
+        """The asset with these fields of its band replaced."""
+        return replace(self, band=replace(self.band, **fields))
 
 
 @dataclass(frozen=True)
@@ -39,7 +44,7 @@ class Granule:
     #: The kind of product, for messages.
     title: str
     assets: tuple[Asset, ...]
-    day: date | None = None
+    day: datetime.date | None = None
     mask: Mask | None = None
     #: Whether products of this kind have a mask, so that the lack of one is worth a warning.
     cloudy: bool = False
@@ -53,9 +58,20 @@ class Granule:
     files: tuple[str, ...] = ()
     #: Sentinel-2 whose offset rests on a catalogue's word, which the values may contradict.
     offset_in_doubt: bool = False
-    time: datetime | None = None
-    #: Of two copies of one scene, the one that was processed later sorts last.
+    #: The time of day, in UTC.
+    time: datetime.time | None = None
+    #: Of two copies of one scene, the one from the later processor sorts last.
     version: str = ""
+
+    @property
+    def finest(self) -> dict[str, Asset]:
+        """The finest copy of each band, by its name."""
+        found: dict[str, Asset] = {}
+        for asset in self.assets:
+            name = str(asset.band.name)
+            if name not in found or asset.metres < found[name].metres:
+                found[name] = asset
+        return found
 
 
 @dataclass(frozen=True)

@@ -37,8 +37,7 @@ def complete_hyp3(granule: Granule, files: Sequence[str]) -> Granule:
     if not (name := re.search(HYP3, granule.name)):
         return granule
     unit = _UNITS[name["unit"].lower()]
-    assets = [replace(asset, band=replace(asset.band, unit=unit)) for asset in granule.assets]
-    granule = replace(granule, assets=tuple(assets))
+    granule = replace(granule, assets=tuple(one.declaring(unit=unit) for one in granule.assets))
     for path in files:
         if path.endswith(f"{name[0]}.README.md.txt"):
             scene = re.search(rb"S1([A-D])_\w+_\d{8}T\d{6}_(\d{6})_", read_bytes(path))

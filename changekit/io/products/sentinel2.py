@@ -4,19 +4,51 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
+from functools import partial
 from xml.etree.ElementTree import Element
 
+import numpy as np
+from rasterio.io import DatasetReader
+
+from changekit.errors import InputError
+from changekit.feedback import warn
+from changekit.imagery import reflectance
+from changekit.imagery.area import Inside
+from changekit.imagery.image import Image
 from changekit.imagery.mask_kinds import KINDS, MaskKind
-from changekit.imagery.reflectance import FIRST_DAY
 from changekit.io.products.listing import read_xml
 from changekit.io.products.records import Granule, Mask
+from changekit.io.stac.access import read_asset
+from changekit.support.grid import Grid
 
 #: From baseline 04.00 on, 1000 is added to each stored value.
 OFFSET = -0.1
 _FIRST_BASELINE = 4
 _SCENE = re.compile(r"T\d\d[A-Z]{3}_\d{8}T\d{6}")
-#: The layers in the order of the metadata's ``band_id``.
-_LAYERS = "B01 B02 B03 B04 B05 B06 B07 B08 B8A B09 B10 B11 B12".split()  # noqa: SIM905
+VISIBLE = {"B01": "coastal", "B02": "blue", "B03": "green", "B04": "red"}
+#: The name of each layer, in the order of the metadata's ``band_id``.
+MSI = VISIBLE | {
+    "B05": "rededge1",
+    "B06": "rededge2",
+    "B07": "rededge3",
+    "B08": "nir",
+    "B8A": "nir08",
+    "B09": "nir09",
+    "B10": "cirrus",
+    "B11": "swir16",
+    "B12": "swir22",
+}
+
+#: Bands in which water, shadow or vegetation is dark, best first. The first three are visible.
+_DARK = "red", "blue", "green", "swir22", "swir16", "nir"
+_TELLING = "green", "red", "nir", "swir22"
+#: Without the offset, the darkest vegetation is far below a visible reflectance of 0.1.
+_BRIGHT, _VEGETATION = 1000, 4
+_ENOUGH = 100
+_SIDE = 256
+
+#: The shares of a file's height and width that bound a part of it: top, left, bottom, right.
+Part = tuple[float, ...]
 
 
 def complete(granule: Granule, files: Sequence[str]) -> Granule:
@@ -33,11 +65,11 @@ def complete(granule: Granule, files: Sequence[str]) -> Granule:
         if element.tag in ("QUANTIFICATION_VALUE", "BOA_QUANTIFICATION_VALUE"):
             steps = float(element.text or steps)
         elif element.tag in ("RADIO_ADD_OFFSET", "BOA_ADD_OFFSET"):
-            offsets[_LAYERS[int(element.attrib["band_id"])]] = float(element.text or 0)
+            offsets[list(MSI)[int(element.attrib["band_id"])]] = float(element.text or 0)
     assets = []
     for asset in granule.assets:
         offset = offsets.get(asset.aliases[0], 0) / steps
-        assets.append(replace(asset, band=replace(asset.band, scale=1 / steps, offset=offset)))
+        assets.append(asset.declaring(scale=1 / steps, offset=offset))
     return replace(granule, assets=tuple(assets))
 
 
@@ -71,14 +103,91 @@ def offset_is_due(baseline: float | None, day: date | None) -> bool:
     """The day is only a guess, as older passes have been processed again."""
     if baseline is not None:
         return baseline >= _FIRST_BASELINE
-    return day is not None and day >= FIRST_DAY
+    return day is not None and day >= reflectance.FIRST_DAY
 
 
 def with_offset(granule: Granule, offset: float) -> Granule:
     assets = [
-        replace(asset, band=replace(asset.band, offset=offset))
-        if asset.aliases and asset.aliases[0] in _LAYERS
-        else asset
+        asset.declaring(offset=offset) if asset.aliases[0] in MSI else asset
         for asset in granule.assets
     ]
     return replace(granule, assets=tuple(assets))
+
+
+def with_checked_offset(granule: Granule, chosen: Sequence[str]) -> Granule:
+    """The granule with the offset that its values show. Where they cannot tell, the claim holds."""
+    assets, name = granule.finest, next((name for name in _DARK if name in chosen), None)
+    if not granule.offset_in_doubt or name is None:
+        return granule
+    values, part = read_asset(assets[name].path, _glance)
+    valid = values[values > 0]
+    if valid.size < _ENOUGH:
+        return granule
+
+    def beside(path: str) -> np.ndarray:
+        return read_asset(path, partial(_same_part, part, values.shape))
+
+    is_too_dark = np.mean(valid < reflectance.IMPOSSIBLE_COUNT) > reflectance.RARE
+    if assets[name].band.offset:
+        if is_too_dark:
+            warn("offset-removed-already", granule.name, offset=OFFSET)
+        return with_offset(granule, 0.0) if is_too_dark else granule
+    if name in _DARK[:3] and granule.mask and "L2A" in granule.title and not is_too_dark:
+        leaves = values[(beside(granule.mask.path) == _VEGETATION) & (values > 0)]
+        if leaves.size >= _ENOUGH and np.percentile(leaves, 1) >= _BRIGHT:
+            warn("offset-still-due", granule.name)
+            return with_offset(granule, OFFSET)
+    if not granule.baseline_unknown or reflectance.is_dark({name: valid}):
+        return granule
+    # Where no metadata is left, the values alone must tell.
+    counts = {role: beside(assets[role].path).astype(float) for role in _TELLING if role in assets}
+    seen = np.all([own > 0 for own in counts.values()], axis=0)
+    counts = {role: own[seen] for role, own in counts.items()}
+    verdict = reflectance.has_offset(counts) if counts else None
+    if verdict is None:
+        raise InputError("offset-unknown", granule.name, offset=OFFSET)
+    if verdict:
+        warn("offset-guessed", granule.name)
+    return with_offset(granule, OFFSET * verdict)
+
+
+def _glance(dataset: DatasetReader) -> tuple[np.ndarray, Part]:
+    """The whole file from its smallest overview, or else the first of a few places with data."""
+    height, width = dataset.shape
+    step = max(dataset.overviews(1), default=1)
+    if max(height, width) <= 4 * _SIDE * step:
+        shape = -(-height // step), -(-width // step)
+        return dataset.read(1, out_shape=shape), (0, 0, 1, 1)
+    for down, across in ((0.5, 0.5), (0.1, 0.1), (0.9, 0.9), (0.1, 0.9), (0.9, 0.1)):
+        top, left = int(down * height / _SIDE) * _SIDE, int(across * width / _SIDE) * _SIDE
+        bottom, right = min(top + _SIDE, height), min(left + _SIDE, width)
+        values = dataset.read(1, window=((top, bottom), (left, right)))
+        if values.any():
+            break
+    return values, (top / height, left / width, bottom / height, right / width)
+
+
+def _same_part(part: Part, shape: tuple[int, ...], dataset: DatasetReader) -> np.ndarray:
+    top, left, bottom, right = np.round(np.multiply(part, dataset.shape * 2)).astype(int)
+    window = (top, max(bottom, top + 1)), (left, max(right, left + 1))
+    return dataset.read(1, window=window, out_shape=shape)
+
+
+def cloud_outlines(path: str, grid: Grid) -> Image | None:
+    """1 under a cloud, or None for a clear sky. The polygons are in the tile's own CRS."""
+    import shapely
+
+    from changekit.io.vectors.regions import read_region
+
+    polygons = []
+    for polygon in read_xml(path).iterfind(".//{*}Polygon"):
+        outer, *holes = map(_ring, polygon.iterfind(".//{*}posList"))
+        polygons.append(shapely.Polygon(outer, holes))
+    if not polygons:
+        return None
+    return Inside(read_region(shapely.GeometryCollection(polygons), grid, crs=grid.crs), grid)
+
+
+def _ring(positions: Element) -> np.ndarray:
+    numbers = np.array((positions.text or "").split(), float)
+    return numbers.reshape(-1, int(positions.get("srsDimension", 2)))[:, :2]

@@ -10,11 +10,12 @@ from xml.etree.ElementTree import Element
 from changekit.errors import InputError
 from changekit.imagery.dates import date_in_tags, day_in_name
 from changekit.imagery.image import Band
-from changekit.io.products.known import PRODUCTS
 from changekit.io.products.listing import on_disk, read_xml
 from changekit.io.products.records import Asset, Granule
 from changekit.io.products.sentinel1 import track
+from changekit.io.products.sentinel2 import MSI
 
+_SENTINEL2 = {layer.replace("B0", "B"): name for layer, name in MSI.items()}
 _BACKSCATTER = re.compile(
     r"(?P<kind>sigma0|gamma0|beta0|intensity|amplitude)_(\w+_)?(?P<name>[hv]{2})(_\w+)?", re.I
 )
@@ -29,7 +30,7 @@ def read_dim(path: str, files: Sequence[str]) -> Granule | None:
     for element in document.iter("MDATTR"):  # the first are those of the product itself
         facts.setdefault(element.get("name"), (element.text or "").strip())
     described = {info.findtext("BAND_INDEX"): info for info in document.iter("Spectral_Band_Info")}
-    names = _sentinel2_names(document.findtext(".//PRODUCT_TYPE", ""))
+    names = _SENTINEL2 if document.findtext(".//PRODUCT_TYPE", "").startswith("S2_MSI") else {}
     assets = []
     for entry in document.iter("Data_File"):
         if (link := entry.find("DATA_FILE_PATH")) is not None:
@@ -43,10 +44,12 @@ def read_dim(path: str, files: Sequence[str]) -> Granule | None:
         raise InputError("not-terrain-corrected", path)
     start = document.findtext(".//PRODUCT_SCENE_RASTER_START_TIME")
     orbit = facts.get("REL_ORBIT", "")
+    # Two bands of one polarisation, as in a stack of dates, keep the names that SNAP gave them.
+    counts = Counter(asset.band.name for asset in assets)
     return Granule(
         path,
         "SNAP",
-        _told_apart(assets),
+        tuple(a.declaring(name=a.aliases[0]) if counts[a.band.name] > 1 else a for a in assets),
         date_in_tags({"date": start}) or day_in_name(path),
         cloudy=bool(names),
         orbit=track(orbit) if radar and orbit.isdecimal() and orbit != "99999" else None,
@@ -61,7 +64,7 @@ def _data_file(dim: str, href: str, files: Sequence[str]) -> str:
     return beside if beside in files else f"{dim.rpartition('/')[0]}/{stated}"
 
 
-def _asset(file: str, info: Element, names: dict[str, str | None]) -> Asset:
+def _asset(file: str, info: Element, names: dict[str, str]) -> Asset:
     own = info.findtext("BAND_NAME") or PurePosixPath(file).stem
     unit = (info.findtext("PHYSICAL_UNIT") or "").lower()
     used = info.findtext("NO_DATA_VALUE_USED") == "true"
@@ -76,21 +79,3 @@ def _asset(file: str, info: Element, names: dict[str, str | None]) -> Asset:
         linear = {"intensity": "power", "amplitude": "amplitude"}.get(unit)
         band = replace(band, name=found["name"].lower(), unit="dB" if decibels else linear)
     return Asset(file, band, (own,))
-
-
-def _told_apart(assets: list[Asset]) -> tuple[Asset, ...]:
-    """Two bands of one polarisation, as in a stack of dates, keep the names that SNAP gave them."""
-    counts = Counter(asset.band.name for asset in assets)
-    return tuple(
-        replace(one, band=replace(one.band, name=one.aliases[0]))
-        if counts[one.band.name] > 1
-        else one
-        for one in assets
-    )
-
-
-def _sentinel2_names(product_type: str) -> dict[str, str | None]:
-    if not product_type.startswith("S2_MSI"):
-        return {}
-    bands = next(one.bands for one in PRODUCTS if one.title.startswith("Sentinel-2"))
-    return {layer.replace("B0", "B"): band.name for layer, band in bands.items()}

@@ -7,11 +7,10 @@ from rasterio.io import DatasetReader
 
 from changekit.engine.interrupts import interruptible
 from changekit.errors import InputError
-from changekit.io.credentials import authorization, for_asset
+from changekit.io.credentials import TIMEOUT, authorization, for_asset, session
 from changekit.io.dataset import open_dataset
 from changekit.io.products.listing import openable
 from changekit.io.remote import users_settings
-from changekit.io.web import TIMEOUT, session
 
 Result = TypeVar("Result")
 

@@ -18,14 +18,22 @@ from pystac_client.warnings import DoesNotConformTo, PystacClientWarning
 from changekit.errors import InputError
 from changekit.feedback import listed
 from changekit.imagery.periods import Period
-from changekit.io.credentials import authorization
-from changekit.io.stac.documents import Item, link_of, with_absolute_hrefs
-from changekit.io.web import TIMEOUT, session
+from changekit.io.credentials import TIMEOUT, authorization, session
+from changekit.io.stac.documents import Item, link_of, tidied
 from changekit.support.paths import display_name
 
 NAMES = {
     "earth-search": "https://earth-search.aws.element84.com/v1",
     "planetary-computer": "https://planetarycomputer.microsoft.com/api/stac/v1",
+}
+#: The collections that can be chosen, best first: the usual id of each, and what others look like.
+_RADAR = {
+    "sentinel-1-rtc": r"(sentinel.?s?1|s1).*rtc",
+    "OPERA_L2_RTC-S1_V1_1": r"opera_l2_rtc-s1_v",
+}
+_OPTICAL = {
+    "sentinel-2-l2a": r"(sentinel.?s?2|s2).*l2a",
+    "landsat-c2-l2": r"landsat.*(l2$|l2.sr)",
 }
 MAX_ITEMS = 5000
 #: Items that show this share of an area show all of it.
@@ -46,7 +54,7 @@ class Catalogue:
         self.name = display_name(address)
         if not address.startswith(("http://", "https://")):
             raise InputError("catalogue-not-an-address", self.name, names=" or ".join(NAMES))
-        self._io = StacApiIO()
+        self._io, self._home = StacApiIO(), self.name.rstrip("/") + "/"
         self._io.session = session()
         with self._asking():
             self._client = pystac_client.Client.open(
@@ -68,9 +76,13 @@ class Catalogue:
                 )
                 found |= self._all_pages(search)
             # The server was asked for a box, which holds more than the polygons do.
-            items = [self._tidied(item) for item in found.values() if footprint(item, area)]
-        if not items:
-            self._check_collection(collection)
+            inside = [item for item in found.values() if footprint(item, area)]
+            items = [tidied(item, link_of(item, "self") or self._home) for item in inside]
+        # A search in a collection that does not exist finds nothing, without an error.
+        known = None if items else self.collections()
+        if known and collection not in known:
+            close = listed(get_close_matches(collection, known, 5) or known)
+            raise InputError("collection-unknown", self.name, collection=collection, known=close)
         return items
 
     def collections(self) -> list[str] | None:
@@ -106,17 +118,6 @@ class Catalogue:
             raise InputError("catalogue-repeats", self.name)
         return items
 
-    def _tidied(self, item: Item) -> Item:
-        home = link_of(item, "self") or self.name.rstrip("/") + "/"
-        return with_absolute_hrefs(item, home) | {"properties": item.get("properties") or {}}
-
-    def _check_collection(self, collection: str) -> None:
-        """A search in a collection that does not exist finds nothing, without an error."""
-        known = self.collections()
-        if known and collection not in known:
-            close = listed(get_close_matches(collection, known, 5) or known)
-            raise InputError("collection-unknown", self.name, collection=collection, known=close)
-
     @contextmanager
     def _asking(self) -> Iterator[None]:
         try:
@@ -139,6 +140,20 @@ class Catalogue:
         if isinstance(error.__context__, UnicodeError):
             return InputError("catalogue-not-an-api", self.name)
         return InputError("catalogue-silent", self.name, cause=type(error.__context__).__name__)
+
+
+def likely_collections(known: list[str] | None, *, radar_first: bool, radar: bool) -> list[str]:
+    """The ids to try in turn, of those that a catalogue is ``known`` to have."""
+    wanted = _RADAR | _OPTICAL if radar_first else _OPTICAL | (_RADAR if radar else {})
+    if known is None:
+        return list(wanted)
+    if len(known) == 1:
+        return known
+    shortest_first = sorted(known, key=len)
+    fitting = [
+        name for signs in wanted.values() for name in shortest_first if re.match(signs, name, re.I)
+    ]
+    return list(dict.fromkeys(fitting))
 
 
 def footprint(item: Item, area: shapely.Geometry) -> shapely.Geometry:

@@ -1,16 +1,24 @@
-"""What an Item says of the bands of an asset, wherever STAC 1.0 or 1.1 allows it to be said."""
+"""What an Item says of an asset's bands or cloud classes, wherever STAC 1.0 or 1.1 allows it."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 from changekit.imagery.image import Band
+from changekit.imagery.mask_kinds import KINDS, MaskKind
 
 _LISTS = "eo:bands", "raster:bands", "bands"
 _NAMES = "common_name", "name"
 #: The fields that a band takes from its asset, and an asset from its Item's properties.
 _OF_ITEM = "raster:scale", "raster:offset", "nodata", "file:nodata", "unit", "data_type"
 _OF_ASSET = "eo:common_name", "classification:classes", "classification:bitfields"
+
+_BY_KEY = {"scl": "scl", "qa_pixel": "landsat-c2", "udm2": "udm2", "oa_fmask": "python-fmask"}
+_HIDES = re.compile(r"cloud|cirrus|shadow", re.I)
+_DENIES = re.compile(r"(?<![a-z])(no|non|not|free|clear|low|cloudless)(?![a-z])", re.I)
+#: In a field about cloud, the classes that say that there is some.
+_AFFIRMS = re.compile(r"(?<![a-z])(yes|true|mixed|high|present|detected)(?![a-z])", re.I)
 
 
 def bands_of(
@@ -64,3 +72,42 @@ def _listed(place: Mapping[str, Any]) -> list[dict[str, Any]]:
 
 def _fields(place: Mapping[str, Any], keys: tuple[str, ...]) -> dict[str, Any]:
     return {key.rpartition(":")[2]: place[key] for key in keys if place.get(key) is not None}
+
+
+def mask_kind(key: str, band: Mapping[str, Any]) -> MaskKind | None:
+    """``band`` is what is said of an asset's first band, without the prefixes of extensions."""
+    for ending, kind in _BY_KEY.items():
+        if re.search(rf"(^|[-_:]){ending}$", key, re.I):
+            return KINDS[kind]
+    classes = band.get("classes") or ()
+    values = [int(entry["value"]) for entry in classes if _says(_HIDES, entry)]
+    states = [
+        ((2 ** field["length"] - 1) << field["offset"], value << field["offset"])
+        for field in band.get("bitfields") or ()
+        for value in _hiding_values(field)
+    ]
+    if not values and not states:
+        return None
+    values += [int(entry["value"]) for entry in classes if entry.get("nodata")]
+    return MaskKind(f"the clouds of {key}", values=tuple(values), states=tuple(states))
+
+
+def _hiding_values(field: Mapping[str, Any]) -> list[int]:
+    """The values of a field of one or more bits that mean cloud or its shadow."""
+    classes = field.get("classes") or ()
+    values = [
+        int(entry["value"])
+        for entry in classes
+        if _says(_HIDES, entry) or (_says(_HIDES, field) and _says(_AFFIRMS, entry))
+    ]
+    if values or not _says(_HIDES, field) or "confidence" in _name(field).lower():
+        return values
+    return list(range(1, 2 ** min(field["length"], 8)))
+
+
+def _says(words: re.Pattern, entry: Mapping[str, Any]) -> bool:
+    return bool(words.search(_name(entry))) and not _DENIES.search(_name(entry))
+
+
+def _name(entry: Mapping[str, Any]) -> str:
+    return str(entry.get("name") or entry.get("description"))

@@ -14,6 +14,7 @@ from changekit.io.products.listing import read_bytes
 from changekit.io.stac.access import download
 from changekit.notices.secrets import without_secrets
 from changekit.support.bounded_json import load_json
+from changekit.support.files import PathLike, atomic_output
 from changekit.support.paths import display_name, is_gdal_name
 
 SUFFIXES = ".json", ".geojson", ".ndjson", ".jsonl"
@@ -68,29 +69,35 @@ def items_in(document: Any, name: str, location: str | None = None) -> list[Item
         return items_in(document["features"], name, location)
     if "assets" not in document or "asset_templates" in document:  # GDAL reads tiled assets
         return []
-    return [with_absolute_hrefs(document, location)]
+    return [tidied(document, location)]
 
 
-def as_text(document: Mapping, keep: Callable[[str], bool] = lambda href: False) -> str:
-    """JSON with no password or query in any address, but for the hrefs of assets to ``keep``."""
-    public = json.loads(without_secrets(json.dumps(document, indent=1)))
-    for item, copy in zip(document["features"], public["features"], strict=True):
+def write_items(
+    path: PathLike, items: list[Item], *, overwrite: bool, keep: Callable[[str], bool] | None = None
+) -> None:
+    """Write them with no password or query in any address, but for the assets to ``keep``."""
+    public = json.loads(without_secrets(json.dumps(items, indent=1)))
+    for item, copy in zip(items, public, strict=True):
         for key, asset in item["assets"].items():
-            if keep(asset["href"]):
+            if keep and keep(asset["href"]):
                 copy["assets"][key]["href"] = asset["href"]
-    return json.dumps(public)
+    with atomic_output(path, overwrite=overwrite) as draft:
+        text = json.dumps({"type": "FeatureCollection", "features": public})
+        draft.write_text(text, encoding="utf-8")
 
 
-def with_absolute_hrefs(item: Mapping, location: str | None) -> Item:
-    """A relative href starts from where the Item lies, or else from where it says that it lay."""
-    if not isinstance(item["assets"], Mapping):
-        return {**item, "assets": {}}
+def tidied(item: Mapping, location: str | None) -> Item:
+    """The Item with properties, and with those of its assets that have an href, made absolute.
+
+    A relative href starts from where the Item lies, or else from where it says that it lay.
+    """
+    given = item["assets"] if isinstance(item["assets"], Mapping) else {}
     assets = {
         key: {**asset, "href": _absolute(asset["href"], location, link_of(item, "self"))}
-        for key, asset in item["assets"].items()
+        for key, asset in given.items()
         if isinstance(asset, Mapping) and isinstance(asset.get("href"), str)
     }
-    return {**item, "assets": assets}
+    return {**item, "assets": assets, "properties": item.get("properties") or {}}
 
 
 def _absolute(href: str, location: str | None, home: str | None) -> str:

@@ -2,15 +2,15 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
-from datetime import UTC, date, datetime
+from datetime import date, time
 from typing import Any, NamedTuple
 
 from changekit.errors import InputError
 from changekit.imagery.auxiliary import is_auxiliary
 from changekit.imagery.band_roles import OPTICAL, POLARISATIONS
-from changekit.imagery.dates import date_in_tags, day_in_name
+from changekit.imagery.dates import date_in_tags, day_in_name, time_in
 from changekit.imagery.image import Band
 from changekit.io.credentials import check_endpoint
 from changekit.io.products import sentinel2
@@ -18,9 +18,8 @@ from changekit.io.products.known import PRODUCTS
 from changekit.io.products.records import Asset, Granule, Mask, Product
 from changekit.io.products.sentinel1 import track
 from changekit.io.remote import users_settings
-from changekit.io.stac.bands import bands_of, overlaid
+from changekit.io.stac.bands import bands_of, mask_kind, overlaid
 from changekit.io.stac.documents import Item
-from changekit.io.stac.masks import mask_kind
 from changekit.support.paths import display_name
 
 _RASTER = re.compile(r"tiff|jp2|jpeg2000|\.(tif|vrt|img)$", re.I)
@@ -50,23 +49,17 @@ def granule_of(item: Item, source: str) -> Granule:
 
 
 def day_of(item: Item) -> date | None:
-    facts = item.get("properties") or {}
-    time = facts.get("datetime") or facts.get("start_datetime")
-    return date_in_tags({"datetime": time}) or day_in_name(str(item.get("id")))
+    return date_in_tags({"datetime": _when(item)}) or day_in_name(str(item.get("id")))
 
 
-def time_of(item: Item) -> datetime | None:
-    facts = item.get("properties") or {}
-    try:
-        time = datetime.fromisoformat(facts.get("datetime") or facts["start_datetime"])
-    except (KeyError, TypeError, ValueError):
-        return None
-    return time if time.tzinfo else time.replace(tzinfo=UTC)
+def time_of(item: Item) -> time | None:
+    """The time of day, in UTC."""
+    return time_in(_when(item)) or time_in(str(item.get("id")))
 
 
 def orbit_of(item: Item) -> str | None:
     """NASA's catalogue gives the track of an OPERA burst only in its id."""
-    facts = item.get("properties") or {}
+    facts = item["properties"]
     in_id = re.match(r"OPERA_\w+-S1_T(\d{3})-", str(item.get("id")))
     number = facts.get("sat:relative_orbit") or (in_id and in_id[1])
     return track(number) if number else facts.get("sat:orbit_state")
@@ -74,19 +67,27 @@ def orbit_of(item: Item) -> str | None:
 
 def cloud_of(item: Item) -> float | None:
     """The cloud in the whole scene, in percent."""
-    cover = (item.get("properties") or {}).get("eo:cloud_cover")
+    cover = item["properties"].get("eo:cloud_cover")
     return cover if isinstance(cover, int | float) and cover >= 0 else None
 
 
 def is_radar(item: Item) -> bool:
-    has_fields = any(key.startswith("sar:") for key in item.get("properties") or {})
+    has_fields = any(key.startswith("sar:") for key in item["properties"])
     return has_fields or any(
         key.lower().rpartition("_")[2] in POLARISATIONS for key in item["assets"]
     )
 
 
+def _when(item: Item) -> str:
+    return _first_of(item["properties"], "datetime", "start_datetime")
+
+
+def _first_of(facts: Mapping[str, Any], *keys: str) -> str:
+    return next((str(facts[key]) for key in keys if facts.get(key)), "")
+
+
 def _granule(item: Item) -> Granule:
-    name, facts = str(item.get("id", "An Item")), item.get("properties") or {}
+    name, facts = str(item.get("id", "An Item")), item["properties"]
     rasters = _rasters(item["assets"], facts)
     clues = [name, item.get("collection"), facts.get("s2:product_type")]
     identity = " ".join(map(str, [*clues, *(_file_name(raster.href) for raster in rasters)]))
@@ -117,16 +118,9 @@ def _granule(item: Item) -> Granule:
 
 
 def _version(facts: Mapping[str, Any]) -> str:
-    """The version of the processor, and then when it ran."""
-    processor = re.sub(r"\d+", lambda digits: digits[0].zfill(4), _processor(facts))
-    keys = "s2:generation_time", "processing:datetime", "created", "updated"
-    made = next((str(facts[key]) for key in keys if key in facts), "")
-    return f"{processor} {made}".rstrip()
-
-
-def _processor(facts: Mapping[str, Any]) -> str:
+    """The version of the processor, in digits that sort."""
     keys = "s2:processing_baseline", "sentinel:processing_baseline", "processing:version"
-    return next((str(facts[key]) for key in keys if key in facts), "")
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(4), _first_of(facts, *keys))
 
 
 def _rasters(assets: Mapping[str, Any], facts: Mapping[str, Any]) -> list[_Raster]:
@@ -186,22 +180,18 @@ def _declared(rasters: list[_Raster]) -> tuple[list[Asset], Mask | None]:
             found = overlaid(Band(name, optional=_is_codes(own, asset)), band)
             aliases = own, str(band.get("name", own))
             assets.append(Asset(asset["href"], found, aliases, band.get("index")))
-    return list(_with_nir(assets)), mask
-
-
-def _with_nir(assets: list[Asset]) -> Iterator[Asset]:
-    """A narrow near infrared is the near infrared of a sensor that has no other."""
-    has_nir = any(asset.band.name == "nir" for asset in assets)
-    for asset in assets:
-        if asset.band.name == "nir08" and not has_nir:
-            asset = replace(asset, band=replace(asset.band, name="nir"), aliases=("nir08",))
-        yield asset
+    # A narrow near infrared is the near infrared of a sensor that has no other.
+    if all(asset.band.name != "nir" for asset in assets):
+        for at, one in enumerate(assets):
+            if one.band.name == "nir08":
+                assets[at] = replace(one.declaring(name="nir"), aliases=("nir08",))
+    return assets, mask
 
 
 def _with_claimed_offset(granule: Granule, facts: Mapping[str, Any]) -> Granule:
     """Earth Search declares an offset that it has applied, and Planetary Computer declares none
     where one is due. So the baseline decides, unless the Item says that it is applied."""
-    found = re.match(r"\d+", _processor(facts)) or re.search(r"(?<=_N)\d\d(?=\d\d_)", granule.name)
+    found = re.match(r"\d+", granule.version) or re.search(r"(?<=_N)\d\d(?=\d\d_)", granule.name)
     declared = any(asset.band.offset for asset in granule.assets)
     due = declared or sentinel2.offset_is_due(float(found[0]) if found else None, granule.day)
     applied = any(key.endswith(":boa_offset_applied") and facts[key] is True for key in facts)

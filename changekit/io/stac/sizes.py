@@ -7,7 +7,6 @@ import numpy as np
 import shapely
 
 from changekit.imagery.band_roles import OPTICAL, POLARISATIONS
-from changekit.io.products.records import Asset
 from changekit.io.stac.api import footprint
 from changekit.io.stac.bands import bands_of
 from changekit.io.stac.documents import Item
@@ -23,11 +22,10 @@ _USUAL_PIXEL, _USUAL_TYPE = 10, "uint16"
 def bytes_to_fetch(item: Item, area: shapely.Geometry, bands: Collection[str] = ()) -> int:
     """Of its mask and these bands, or the usual ones. With no ``file:size``, uncompressed."""
     granule = granule_of(item, "The catalogue")
-    wanted = [
-        asset for asset in granule.assets if _is_named(asset, bands or OPTICAL + POLARISATIONS)
-    ]
-    coarsest_first = sorted(wanted or granule.assets, key=lambda asset: -asset.metres)
-    paths = set({asset.band.name: asset.path for asset in coarsest_first}.values())
+    wanted = {name.lower() for name in bands or OPTICAL + POLARISATIONS}
+    assets = granule.finest.values()
+    chosen = [a for a in assets if wanted & {str(n).lower() for n in (a.band.name, *a.aliases)}]
+    paths = {asset.path for asset in chosen or assets}
     if granule.mask:
         paths.add(granule.mask.path)
     west, south, east, north = footprint(item, area).bounds
@@ -35,11 +33,6 @@ def bytes_to_fetch(item: Item, area: shapely.Geometry, bands: Collection[str] = 
     extent = np.multiply(degrees, _METRES_IN_A_DEGREE)
     keys = [key for key, asset in item["assets"].items() if asset["href"] in paths]
     return sum(_bytes_of_asset(item, key, extent) for key in keys)
-
-
-def _is_named(asset: Asset, names: Collection[str]) -> bool:
-    own = {str(name).lower() for name in (asset.band.name, *asset.aliases)}
-    return any(name.lower() in own for name in names)
 
 
 def _bytes_of_asset(item: Item, key: str, extent: np.ndarray) -> int:

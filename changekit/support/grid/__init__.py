@@ -80,6 +80,11 @@ class Grid:
         return Window(0, 0, *self.shape)
 
     @property
+    def pixel_area(self) -> float:
+        """In the units of its CRS. Of two grids, the finer has the smaller."""
+        return abs(self.transform.determinant)
+
+    @property
     def is_south_up(self) -> bool:
         """Whether its rows run from south to north, so that a picture of it must be turned over."""
         return bool(self.crs) and self.transform.e > 0

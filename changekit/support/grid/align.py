@@ -44,8 +44,13 @@ def footprint(source: Grid, target: Grid) -> Window:
     points = lattice(target.window, 33)
     rows, columns = project(points, target, source)
     covered = (rows > 0) & (rows < source.shape[0]) & (columns > 0) & (columns < source.shape[1])
-    outline = project(lattice(source.window, 33), source, target)
-    return bounding_window(np.hstack([outline, points[:, covered]])).clip(target.window)
+    around = project(lattice(source.window, 33), source, target)
+    return bounding_window(np.hstack([around, points[:, covered]])).clip(target.window)
+
+
+def outline(source: Grid, target: Grid) -> Window:
+    """The window of ``target`` round all of ``source``, which may reach past its edge."""
+    return bounding_window(project(lattice(source.window, 9), source, target))
 
 
 def lattice(window: Window, count: int) -> np.ndarray:

@@ -18,7 +18,7 @@ from changekit.imagery.image import Image, Mapped
 from changekit.imagery.radiometry import Meaning, Radiometry
 from changekit.imagery.sampling import pixels_of
 from changekit.io.acquisition import Acquisition
-from changekit.io.cubes import pass_on
+from changekit.io.opening import pass_on
 from changekit.io.request import Reading
 from changekit.support.paths import display_name
 from changekit.timeseries.monitoring.state import Pass, Source

@@ -1,7 +1,9 @@
-"""One file or address that GDAL opens."""
+"""Open one part of an acquisition: a file, an array, or a list that holds its bands."""
 
+import os
 import re
 from functools import partial
+from pathlib import PurePath
 from typing import Any
 
 from rasterio.enums import ColorInterp
@@ -10,23 +12,70 @@ from rasterio.io import DatasetReader
 from changekit.engine.interrupts import interruptible
 from changekit.errors import InputError
 from changekit.feedback import listed
-from changekit.imagery.auxiliary import is_time_axis
-from changekit.imagery.declared import with_colour_nodata, without_stale_scales
+from changekit.imagery.auxiliary import is_auxiliary, is_time_axis
+from changekit.imagery.fill import with_colour_nodata
 from changekit.imagery.image import Image
+from changekit.imagery.units import without_stale_scales
 from changekit.io.dataset import open_dataset
 from changekit.io.file_image import interpret_colours, read_header
 from changekit.io.remote import Settings, users_settings
 from changekit.io.request import Request
-from changekit.support.paths import display_name, is_remote
+from changekit.support.paths import display_name, expand, is_remote
+
+RASTER_SUFFIXES = ".tif", ".tiff", ".jp2", ".img", ".vrt", ".nc"
+BAND_IN_FILE_NAME = re.compile(
+    r"(?<![a-z\d])(b\d\d?a?|band\d+|blue|green|red|nir\d*|swir\d*|[hv]{2}|ndvi|evi|nbr"
+    r"|scl|qa_pixel|pixel_qa|qa_radsat|qa60|fmask)(?![a-z\d])",
+    re.I,
+)
 
 
-def read_file(path: str, request: Request) -> list[Image]:
+def read_bands(source: Any, request: Request) -> list[Image]:
+    """The images whose bands make up the source. They may be on any grids."""
+    if isinstance(source, Image):
+        return [source]
+    if isinstance(source, str | os.PathLike):
+        source = expand(os.fspath(source))
+        if len(source) == 1:
+            reading = partial(_read_file, source[0], request, users_settings(source[0]))
+            return interruptible(reading) if is_remote(source[0]) else reading()
+    if not isinstance(source, list | tuple):
+        from changekit.io.array_image import read_array  # xarray is slow to import
+
+        return read_array(source, request)
+    if not source:
+        raise InputError("no-band-files")
+    return _named_after_files([image for item in source for image in read_bands(item, request)])
+
+
+def band_in_name(path: str) -> re.Match | None:
+    """The last word of a file's stem that names a band."""
+    return [None, *BAND_IN_FILE_NAME.finditer(PurePath(path).stem)][-1]
+
+
+def own_words(paths: list[str]) -> list[str]:
+    """The words in each file's stem that not all have, but for numbers and dates."""
+    stems = [re.split(r"[\W_]+", PurePath(path).stem) for path in paths]
+    shared = set.intersection(*map(set, stems)) if stems else set()
+    return ["_".join(w for w in stem if w not in shared and not w.isdecimal()) for stem in stems]
+
+
+def _named_after_files(images: list[Image]) -> list[Image]:
+    """A file of one band names it, as in x_B4.tif or x_cloud.tif."""
+    named = []
+    for image, own in zip(images, own_words([image.name for image in images]), strict=True):
+        found = band_in_name(image.name)
+        if found and image.band_names == (None,):
+            image = image.renamed([found[0]])
+        elif not found and is_auxiliary(own) and not any(image.band_names):
+            numbered = [f"{own}_{at + 1}" for at in range(image.count)]
+            image = image.renamed(numbered if image.count > 1 else [own])
+        named.append(image)
+    return named
+
+
+def _read_file(path: str, request: Request, settings: Settings) -> list[Image]:
     """One image for a file, and one for each variable of a container such as NetCDF."""
-    reading = partial(_read, path, request, users_settings(path))
-    return interruptible(reading) if is_remote(path) else reading()
-
-
-def _read(path: str, request: Request, settings: Settings) -> list[Image]:
     with open_dataset(path, settings) as dataset:
         if not dataset.count:
             tags = dataset.tags(ns="SUBDATASETS")  # rasterio's own list loses the quotes

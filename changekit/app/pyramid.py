@@ -10,6 +10,7 @@ import numpy as np
 from changekit.features.filters import trim
 from changekit.features.groups import tiles_of
 from changekit.imagery.pair import Pair
+from changekit.reports.sketch import cell_means
 from changekit.support.grid import Window
 
 #: Float32 (layer, y, x) for a window in cells of so many pixels. The window begins on a cell.
@@ -115,22 +116,14 @@ def means(pair: Pair) -> Compute:
         out = np.empty((pair.before.count + pair.after.count, *cells.shape), np.float32)
         for block in window.tiles(*[max(BLOCK, step)] * 2):
             # Each date keeps its own gaps, so that a cloud shows at the date that it hid.
-            dates = [_means(image.read(block), step) for image in (pair.before, pair.after)]
+            all_seen = np.zeros(block.shape, np.uint8)
+            dates = [
+                cell_means(one.read(block), range(one.count), step, all_seen) for one in pair.images
+            ]
             out[:, *in_cells(block, step).within(cells)] = np.concatenate(dates)
         return out
 
     return compute
-
-
-def _means(values: np.ndarray, step: int) -> np.ndarray:
-    if step == 1:
-        return values
-    if not np.isnan(values.min()):
-        sides = (np.diff([*range(0, side, step), side]) for side in values.shape[1:])
-        return _cell_sums(values, step) / np.outer(*sides)
-    seen = ~np.isnan(values).any(axis=0)
-    with np.errstate(invalid="ignore"):
-        return _cell_sums(np.where(seen, values, 0), step) / _cell_sums(seen, step)
 
 
 def centres(pair: Pair, pieces: Pieces, layers: int, halo: int, alignment: int) -> Compute:
@@ -186,12 +179,3 @@ def sketched(pair: Pair, function: Callable[..., np.ndarray], halo: int) -> Comp
         return values[..., SKETCH // 2 :: SKETCH, SKETCH // 2 :: SKETCH]
 
     return compute
-
-
-def _cell_sums(values: np.ndarray, step: int) -> np.ndarray:
-    """Sums over cells of ``step`` × ``step`` along the last two axes."""
-    *layers, height, width = values.shape
-    if height % step or width % step:
-        values = np.pad(values, [*[(0, 0)] * len(layers), (0, -height % step), (0, -width % step)])
-    rows = values.reshape(*layers, -1, step, values.shape[-1]).sum(-2, dtype=np.float32)
-    return rows.reshape(*rows.shape[:-1], -1, step).sum(-1)

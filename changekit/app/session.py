@@ -106,14 +106,13 @@ class Session:
         self.refitter.start()
         survey = self.live.survey(self.pictures.pyramid, labelled=self.store.contents.trainable)
         try:
-            with keeping(self._bytes_of_the_survey):  # training needs the room
+            # The survey goes row by row, and comes back to the cells above and below.
+            with keeping(self._room(3.2, self.pair.grid.shape[1])):
+                while self.surveyed < 1 and not self.news.closed:
+                    self._do_a_job(partial(self._go_on, survey), wait=0)
+            with keeping(self._room(3, 4 * BLOCK)):  # enough for a view
                 while not self.news.closed:
-                    surveyed = self.surveyed == 1
-                    try:
-                        job = self._jobs.get(block=surveyed, timeout=_LOOK_AT_FILE)
-                    except queue.Empty:
-                        job = self._look_at_file if surveyed else partial(self._go_on, survey)
-                    job()
+                    self._do_a_job(self._look_at_file, wait=_LOOK_AT_FILE)
         finally:
             self.close()
             survey.close()
@@ -124,14 +123,20 @@ class Session:
         self.news.close()
         self._jobs.put(lambda: None)
 
-    @property
-    def _bytes_of_the_survey(self) -> float:
-        """It goes row by row, and comes back to the cells above and below."""
-        dates, shape = (self.pair.before, self.pair.after), self.pair.grid.shape
+    def _do_a_job(self, otherwise: Callable[[], None], wait: float) -> None:
+        try:
+            job = self._jobs.get(timeout=wait)
+        except queue.Empty:
+            job = otherwise
+        job()
+
+    def _room(self, blocks_down: float, width: int) -> float:
+        """The bytes that so much of both dates takes in the cache of decoded pixels."""
+        dates = self.pair.images
         if not all(map(is_as_stored, dates)):
             return math.inf
-        rows = (d.count * d.itemsize * max(d.block_shape[0], BLOCK) for d in dates)
-        return 3.2 * shape[1] * sum(rows)
+        blocks = ((d.count * d.itemsize, *d.block_shape) for d in dates)
+        return blocks_down * sum(size * max(h, BLOCK) * max(w, width) for size, h, w in blocks)
 
     def _go_on(self, survey: Iterator[float]) -> None:
         earlier, self.surveyed = self.surveyed, next(survey)

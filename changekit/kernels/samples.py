@@ -11,6 +11,9 @@ from numpy.typing import ArrayLike
 from changekit.compiled.jit import in_place
 from changekit.errors import InputError
 
+#: With more rows, a table of Euclidean distances is quicker to make again than it is worth keeping.
+_MOST_ALWAYS_KEPT = 1_200
+
 
 class Distance(ABC):
     """A distance between rows. Subclass it as a frozen dataclass, so that it can be hashed."""
@@ -117,6 +120,9 @@ class Samples:
             return distance.pairwise(self.values, other.values)
         key = (distance, self._columns)
         if key not in self._known:
+            if isinstance(distance, Euclidean) and len(self._table) > _MOST_ALWAYS_KEPT:
+                for own in [own for own in self._known if isinstance(own[0], Euclidean)]:
+                    del self._known[own]
             self._known[key] = distance.pairwise(self._table[:, self._columns])
         matrix, everything = self._known[key], np.arange(len(self._table))
         for axis, rows in enumerate((self._rows, other._rows)):

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from changekit.compiled.jit import in_place
+from changekit.compiled.jit import helper, in_place
 from changekit.engine.chunks import TILE
 from changekit.imagery.blocks import BlockJob, Glance
 from changekit.imagery.pair import Pair
@@ -110,41 +110,62 @@ def _glance(
 def _map_cells(step: int, background: int, classes: np.ndarray) -> Cells:
     classes, shape = np.ascontiguousarray(classes), _in_cells(classes.shape, step)
     commonest, share = np.empty(shape, np.uint8), np.empty(shape, np.float32)
-    counts, found = np.zeros(256, np.int64), np.zeros(256, bool)
-    _summarise(classes, step, background, counts, commonest, share, found)
+    columns, counts = np.empty((4, classes.shape[1]), np.int32), np.zeros(256, np.int64)
+    found = np.zeros(256, bool)
+    for row in range(len(share)):
+        rows = classes[row * step : (row + 1) * step]
+        _summarise(rows, step, background, columns, counts, commonest[row], share[row], found)
     return commonest, share, np.flatnonzero(found).tolist()
 
 
 @in_place
 def _summarise(
-    classes: np.ndarray,
+    rows: np.ndarray,
     step: int,
     background: int,
+    columns: np.ndarray,
     counts: np.ndarray,
     commonest: np.ndarray,
     share: np.ndarray,
     found: np.ndarray,
 ) -> None:
-    """Fill in each cell's commonest kind and share of change, and mark the kinds found."""
-    for row in range(share.shape[0]):
-        for column in range(share.shape[1]):
-            cell = classes[row * step : (row + 1) * step, column * step : (column + 1) * step]
-            seen = changed = most = kind = 0
-            for y in range(cell.shape[0]):
-                for x in range(cell.shape[1]):
-                    code = cell[y, x]
-                    seen += code != NODATA
-                    if code not in (NODATA, background):
-                        changed += 1
-                        counts[code] += 1
-                        if counts[code] > most:
-                            most, kind = counts[code], code
-            for y in range(cell.shape[0] if changed else 0):
-                for x in range(cell.shape[1]):
-                    found[cell[y, x]] |= counts[cell[y, x]] > 0
-                    counts[cell[y, x]] = 0
-            commonest[row, column] = kind if seen else NODATA
-            share[row, column] = changed / max(seen, 1)
+    """For a row of cells, fill in the commonest kinds and the shares, and mark the kinds found."""
+    seen, changed, lowest, highest = columns[0], columns[1], columns[2], columns[3]
+    for x in range(len(seen)):
+        seen[x], changed[x], lowest[x], highest[x] = 0, 0, NODATA, 0
+    for y in range(len(rows)):
+        for x in range(len(seen)):
+            code = rows[y, x]
+            is_change = (code != NODATA) & (code != background)
+            seen[x] += code != NODATA
+            changed[x] += is_change
+            lowest[x] = min(lowest[x], code if is_change else NODATA)
+            highest[x] = max(highest[x], code if is_change else 0)
+    for cell in range(len(share)):
+        left, right = cell * step, min((cell + 1) * step, len(seen))
+        pixels, change, low, kind = 0, 0, NODATA, 0
+        for x in range(left, right):
+            pixels, change = pixels + seen[x], change + changed[x]
+            low, kind = min(low, lowest[x]), max(kind, highest[x])
+        found[kind] |= change > 0
+        if low < kind:
+            kind = _commonest(rows[:, left:right], background, counts, found)
+        commonest[cell], share[cell] = kind if pixels else NODATA, change / max(pixels, 1)
+
+
+@helper
+def _commonest(cell: np.ndarray, background: int, counts: np.ndarray, found: np.ndarray) -> int:
+    """Of the kinds of change in a cell that has several. The ``counts`` are left at 0."""
+    most = kind = 0
+    for code in cell.flat:
+        counts[code] += 1
+        if code not in (NODATA, background):
+            found[code] = True
+            if counts[code] > most:
+                most, kind = counts[code], code
+    for code in cell.flat:
+        counts[code] = 0
+    return kind
 
 
 @in_place

@@ -31,6 +31,17 @@ def test_a_reduced_view_equals_a_whole_array_reduction(scene, monkeypatch, block
     )
 
 
+def test_a_cell_shows_its_commonest_kind_of_change():
+    classes = np.random.default_rng(0).choice([0, 1, 2, 7, 255], (64, 64)).astype(np.uint8)
+    classes[:4, :4], classes[63, 63] = 2, 9
+    view = view_of(open_classes(classes), (), Window(0, 0, 64, 64), 16)
+    counts = np.array([block_reduce(classes == kind, 4) * (kind > 0) for kind in range(10)])
+    np.testing.assert_array_equal(
+        np.take_along_axis(counts, view.classes[None], 0)[0], counts.max(0)
+    )
+    assert list(view.kinds) == [1, 2, 7, 9]
+
+
 @pytest.mark.parametrize("row_step", [-10, 10])
 def test_one_changed_pixel_stays_visible_and_the_detail_finds_the_most(scene, row_step):
     classes = np.zeros((1300, 1700), np.uint8)

@@ -1,6 +1,6 @@
 """The labelling page on a whole tile, in Chromium, beside one `detect` run on the same labels.
 
-    python -m benchmarks.labelling
+    python -m benchmarks.labelling [--pair NAME]...
 
 The scene has no overviews. CPU time and memory are the server's; wall time runs until the page
 holds every tile of its view. It needs Linux and Chromium.
@@ -142,12 +142,19 @@ def report(folder, title):
 
 @click.command(help=__doc__)
 @data_option
-@click.option("--pair", default="ottawa", help="The real pair that is mirrored to size.")
+@click.option(
+    "--pair",
+    "pairs",
+    multiple=True,
+    default=["ottawa", "taizhou"],
+    help="A real pair to mirror to size. By default ottawa, of one band, and taizhou, of six.",
+)
 @click.option("--size", default=10_980)
-def main(data, pair, size):
-    with Mosaic(data / "pairs" / pair, size) as folder:
-        write_clicks(data / "pairs" / pair, folder / "clicks.gpkg", size)
-        report(folder, f"Labelling {pair} at {size:,}²")
+def main(data, pairs, size):
+    for pair in pairs:
+        with Mosaic(data / "pairs" / pair, size) as folder:
+            write_clicks(data / "pairs" / pair, folder / "clicks.gpkg", size)
+            report(folder, f"Labelling {pair} at {size:,}²")
 
 
 if __name__ == "__main__":

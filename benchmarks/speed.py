@@ -35,6 +35,10 @@ from changekit.support.grid.area import AreaTally
 HERE = Path(__file__).parent
 FREE = "changekit detect before.tif after.tif -o map.tif --overwrite"
 DETECT = f"{FREE} --labels labels.tif"
+DELIVERED = (
+    f"{DETECT} --min-area 0.5 --report report.html"
+    " && changekit polygons map.tif -o patches.gpkg --overwrite"
+)
 FLOOR = f"{sys.executable} {HERE / 'floor.py'}"
 HEADER = "job", "CPU s", "wall s", "peak MB"
 
@@ -60,8 +64,9 @@ def orfeo(pairs):
     for name in "ottawa", "taizhou":
         with Mosaic(pairs / name, 8192) as folder:
             peer = cost_of(f"sh {HERE / 'orfeo.sh'}", folder)
-            cost_of(f"{FREE} && {DETECT}", folder)  # warms the compile cache
+            cost_of(f"{FREE} && {DELIVERED}", folder)  # warms the compile cache
             jobs = {"changekit": DETECT, "`--exact`": f"{DETECT} --exact", "no labels": FREE}
+            jobs["with a minimum area, a report and polygons"] = DELIVERED
             costs = {job: cost_of(command, folder, 3) for job, command in jobs.items()}
             costs = {"Orfeo forest": peer, **costs, "decode and write": cost_of(FLOOR, folder, 3)}
         rows = [row(job, cost, f"{peer.cpu / cost.cpu:.1f}") for job, cost in costs.items()]

@@ -2,11 +2,11 @@
 
 import math
 import threading
-from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
+from changekit.engine.cache import Cache
 from changekit.features.filters import trim
 from changekit.features.groups import tiles_of
 from changekit.imagery.pair import Pair
@@ -41,7 +41,7 @@ class Pyramid:
         self.scene, self.step = scene, step
         self.values = np.empty((layers, *in_cells(scene, step).shape), np.float32)
         self._compute, self._kept_bytes = compute, kept_bytes
-        self._kept: OrderedDict[tuple[Window, int], np.ndarray] = OrderedDict()
+        self.forget()
         self._filled_rows, self._changed = 0, threading.Condition()
         self._at_work = threading.BoundedSemaphore(2)
 
@@ -64,33 +64,22 @@ class Pyramid:
     def read(self, window: Window, step: int) -> np.ndarray:
         """Do not write to the result. A cell coarser than ``self.step`` is one of those in it."""
         if step < self.step:
-            return self._on_demand(window, step)
+            return self._kept.fetch((window, step), lambda: self._on_demand(window, step)).result()
         with self._changed:
             if not self._changed.wait_for(lambda: self._filled_rows >= window.bottom, _PATIENCE):
                 raise NotReadyError
         return thinned(self.values, self.step, window, step)
 
     def forget(self) -> None:
-        with self._changed:
-            self._kept.clear()
+        self._kept = Cache(lambda: self._kept_bytes)
 
     def _on_demand(self, window: Window, step: int) -> np.ndarray:
-        key = window, step
-        with self._changed:
-            if key in self._kept:
-                self._kept.move_to_end(key)
-                return self._kept[key]
         if not self._at_work.acquire(timeout=_PATIENCE):
             raise NotReadyError
         try:
-            values = self._compute(window, step)
+            return self._compute(window, step)
         finally:
             self._at_work.release()
-        with self._changed:
-            self._kept[key] = values
-            while sum(kept.nbytes for kept in self._kept.values()) > self._kept_bytes:
-                self._kept.popitem(last=False)
-        return values
 
 
 def step_for(scene: Window, cells: float) -> int:

@@ -10,8 +10,8 @@ import shapely
 from changekit.app.pictures import TILE
 from changekit.app.rounds import ROUND, STEADY, Advice
 from changekit.app.session import Session
+from changekit.maps.place import in_degrees
 from changekit.reports import wording
-from changekit.reports.place import in_degrees
 from changekit.reports.stretch import shown_bands
 from changekit.support.grid import Window, apply_affine
 from changekit.support.grid.align import is_located

@@ -36,10 +36,6 @@ class Patches:
         kept[also] = True
         return Border(self.runs.take(kept), *np.unique(self.of_runs[kept], return_inverse=True))
 
-    def of_pixels(self) -> np.ndarray:
-        """The patch of each pixel that is in one, in row-major order."""
-        return self.of_runs.repeat(self.runs.stops - self.runs.starts)
-
 
 def join_borders(borders: Sequence[Border], *, corners: bool = False) -> list[np.ndarray]:
     """For the ``patches`` of each block's border, the patch of the whole map that holds them."""

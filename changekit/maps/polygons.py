@@ -6,7 +6,6 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 import numpy as np
-import pyproj
 import shapely
 
 from changekit import feedback
@@ -30,6 +29,7 @@ from changekit.maps.beside import on_map, tags_of, windows_beside
 from changekit.maps.outlines import on_ground, trace
 from changekit.maps.patch_fields import PatchFields
 from changekit.maps.patches import runs_of_change
+from changekit.maps.place import degrees
 from changekit.maps.spool import Spool, pack, unpack
 from changekit.maps.totals import PERIODS, period_of, read_keys
 from changekit.support.files import PathLike, check_outputs
@@ -222,12 +222,8 @@ def _joined(lots: Sequence[Batch]) -> Batch:
 
 def _for_degrees(outlines: np.ndarray, layer: ClassLayer) -> np.ndarray:
     """Placed, with edges short enough to reproject. They must have longitudes and latitudes."""
-    outlines = on_ground(shapely.segmentize(shapely.from_wkb(outlines), _LONGEST_EDGE), layer.grid)
-    try:
-        to_degrees = pyproj.Transformer.from_crs(layer.grid.crs, "EPSG:4326", always_xy=True)
-        latitudes = to_degrees.transform(*shapely.get_coordinates(outlines).T)[1]
-    except pyproj.exceptions.ProjError:
-        latitudes = np.inf
-    if not np.all(np.abs(latitudes) <= 90):
+    outlines = shapely.segmentize(shapely.from_wkb(outlines), _LONGEST_EDGE)
+    columns, rows = shapely.get_coordinates(outlines).T
+    if np.isnan(degrees(layer.grid, rows, columns)).any():
         raise InputError("polygons-off-the-earth", layer.name)
-    return outlines
+    return on_ground(outlines, layer.grid)

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from changekit.maps.place import in_degrees
 from changekit.reports import wording
 from changekit.reports.page import ListedPatch, for_viewer, template
-from changekit.reports.place import in_degrees
 from changekit.reports.stretch import Stretch
 from changekit.reports.view import Overview
 from changekit.support.grid import Window

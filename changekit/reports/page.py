@@ -16,12 +16,12 @@ from markupsafe import Markup
 from changekit.imagery.image import Image
 from changekit.labels.layer import ClassLayer, open_classes
 from changekit.maps.patches import Patch, largest_patches, survey_map
+from changekit.maps.place import degrees, in_degrees
 from changekit.notices.secrets import without_secrets
 from changekit.reports import wording
 from changekit.reports.facts import Facts
 from changekit.reports.overlay import outlined
 from changekit.reports.patches import middle_of, pixels_of, surroundings
-from changekit.reports.place import degrees, in_degrees
 from changekit.reports.sketch import LONGEST_SIDE, Sketch
 from changekit.reports.stretch import describe_bands
 from changekit.reports.tables import Areas, ZoneTable, estimate_of_change, from_to_matrix

@@ -3,7 +3,8 @@
 import numpy as np
 
 from changekit.labels.layer import ClassLayer
-from changekit.maps.patches import Patch, measure
+from changekit.labels.patches import Patches
+from changekit.maps.patches import Patch, fill_runs, runs_of_change
 from changekit.reports.overlay import widened
 from changekit.support.grid import Window
 
@@ -24,9 +25,9 @@ def surroundings(
 
 def pixels_of(patch: Patch, layer: ClassLayer, window: Window) -> np.ndarray:
     """Which pixels of its `surroundings` are its own."""
-    own = layer.read(window) == patch.code
+    patches = Patches(runs_of_change(window, layer.read(window)), window)
     numbers = np.full(window.shape, -1)
-    numbers[own] = measure(None, window, own.view(np.uint8))[0].of_pixels()
+    fill_runs(numbers, window, patches.runs, patches.of_runs)
     return numbers == numbers[patch.edge[0] - window.top, patch.edge[1] - window.left]
 
 

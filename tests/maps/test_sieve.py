@@ -13,6 +13,7 @@ from changekit.io.arrays import as_dataarray
 from changekit.io.coordinates import grid_of
 from changekit.io.write import write_raster
 from changekit.maps.sieve import sieve
+from changekit.maps.spool import Spool, pack, unpack
 from changekit.support.grid import Grid
 from tests.helpers import TRANSFORM, refused
 
@@ -103,3 +104,14 @@ def test_a_file_keeps_its_grid_and_tags(tmp_path):
 def test_a_unit_that_cannot_be_applied_is_refused(unit, code):
     with refused(code):
         sieve(lazy(speckled(0), 9, crs=None), **unit)
+
+
+def test_a_spool_gives_its_blocks_back_in_order_and_leaves_no_file(tmp_path):
+    blocks = [np.arange(size) for size in (5, 0, 70_000)]
+    with Spool(tmp_path / "map.tif") as spool:
+        for block in blocks:
+            spool.add(pack(block))
+        assert [unpack(one).tolist() for one in spool] == [block.tolist() for block in blocks]
+    assert not list(tmp_path.iterdir())
+    with refused("no-room-for-patches"), Spool(tmp_path / "missing" / "map.tif"):
+        pass

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from changekit.change.class_maps import ClassDifference
-from changekit.change.events import EventModel
 from changekit.change.events.indices import Indices
+from changekit.change.events.model import EventModel
 from changekit.change.events.severity import Cuts, Severity, parse_cuts
 from changekit.change.from_to import FromTo
 from changekit.change.model import Model

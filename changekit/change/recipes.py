@@ -156,9 +156,9 @@ def recipe_for(options: Options, *, labelled: bool = True) -> Recipe:
         groups = (group for item in options.groups for group in _groups_of(item, options))
         recipe = replace(recipe, groups=tuple(groups))
     if options.event:
-        from changekit.change.events import event_group
+        from changekit.change.events.group import EventFeatures, EventModel
 
-        recipe = replace(recipe, groups=(*recipe.groups, event_group(options.event)))
+        recipe = replace(recipe, groups=(*recipe.groups, EventFeatures(EventModel(options.event))))
     if (kernels := options.kernels) is not None:
         if not (
             isinstance(kernels, Sequence)

@@ -132,7 +132,9 @@ def evaluate(
 
     own = _chosen_method(settings, alone=not compare)
     methods = (own, *PAPER_METHODS) if compare else (own,)
-    classifiers = {one: changekit.EMDClassifier(**dict(settings, method=one)) for one in methods}
+    classifiers = {
+        one: changekit.EMDClassifier(**settings).set_params(method=one) for one in methods
+    }
     results = cross_validate(
         classifiers, *labelled_images(folder), folds=folds, seed=settings["seed"]
     )

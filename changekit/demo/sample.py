@@ -2,10 +2,11 @@
 
 import json
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import shapely
+import xarray as xr
 from affine import Affine
 from scipy import ndimage
 
@@ -24,7 +25,7 @@ from changekit.support.files import PathLike, check_outputs
 from changekit.support.grid import Grid
 
 #: Pixels of 10 m, at an arbitrary place in UTM zone 33 north.
-_TRANSFORM, _CRS = Affine(10, 0, 500_000, 0, -10, 5_000_000), "EPSG:32633"
+_TRANSFORM, _CRS = Affine(10, 0, 500_000, 0, -10, 5_000_000), as_crs("EPSG:32633")
 _TAGS = {"source": "Simulated by changekit. Not an observation of any real place."}
 #: The simulation of each event, and the names of its bands.
 _EVENTS = {
@@ -58,24 +59,15 @@ def write_sample(
     names = "before.tif", "after.tif", "reference.tif", "labels.geojson"
     files = SampleFiles(*(Path(folder, name) for name in names))
     simulation, bands = _EVENTS[event]
-    scene = simulation(size)
-    _make_folder(folder)
-    check_outputs(files, overwrite=overwrite)
-
-    grid = _grid(size)
-    for path, image in (files.before, scene.before), (files.after, scene.after):
-        write_raster(as_dataarray(image, grid, bands=bands, attrs=_TAGS), path, overwrite=overwrite)
-    attrs = {**_TAGS, "class_names": json.dumps({0: "unchanged", 1: event})}
-    reference = as_dataarray(scene.reference, grid, nodata=255, attrs=attrs)
-    write_raster(reference, files.reference, overwrite=overwrite)
+    scene, legend = simulation(size), {0: "unchanged", 1: event}
+    rasters = {
+        files.before: _raster(scene.before, bands=bands),
+        files.after: _raster(scene.after, bands=bands),
+        files.reference: _raster(scene.reference, legend),
+    }
+    _write(rasters, overwrite, files.labels)
     squares, classes = _labels(scene, event)
-    write_features(
-        files.labels,
-        [(squares, {"class": classes})],
-        geometry_type="Polygon",
-        crs=grid.crs,
-        overwrite=overwrite,
-    )
+    _write_polygons(files.labels, squares, {"class": classes}, overwrite)
     return files
 
 
@@ -91,61 +83,60 @@ def write_stack(folder: PathLike, *, overwrite: bool = False) -> tuple[Path, Pat
     """
     stack = simulate_stack(size=192)
     images, reference = Path(folder, "images"), Path(folder, "reference.tif")
-    days = np.datetime_as_string(stack.images.time.values, "D")
-    paths = [images / f"{day}.tif" for day in days]
-    _make_folder(images)
-    check_outputs([*paths, reference], overwrite=overwrite)
-    for path, image in zip(paths, stack.images, strict=True):
-        tags = {**_TAGS, "long_name": tuple(image.band.values.tolist())}
-        write_raster(image.drop_vars("time").assign_attrs(tags), path, overwrite=overwrite)
-    write_raster(stack.truth.assign_attrs(_TAGS), reference, overwrite=overwrite)
+    tags, rasters = {**_TAGS, "long_name": tuple(stack.images.band.values.tolist())}, {}
+    for image in stack.images:
+        day = np.datetime_as_string(image.time.values, "D")
+        rasters[images / f"{day}.tif"] = image.drop_vars("time").assign_attrs(tags)
+    _write(rasters | {reference: stack.truth.assign_attrs(_TAGS)}, overwrite)
     return images, reference
 
 
 def write_covers(folder: Path, *, overwrite: bool) -> list[Path]:
     """Write two land-cover maps of the growing town."""
     paths = [folder / "before.tif", folder / "after.tif"]
-    _make_folder(folder)
-    check_outputs(paths, overwrite=overwrite)
-    attrs = {**_TAGS, "class_names": json.dumps(COVERS)}
-    for path, cover in zip(paths, simulate_town().covers, strict=True):
-        array = as_dataarray(cover, _grid(len(cover)), nodata=255, attrs=attrs)
-        write_raster(array, path, overwrite=overwrite)
+    covers = (_raster(cover, COVERS) for cover in simulate_town().covers)
+    _write(dict(zip(paths, covers, strict=True)), overwrite)
     return paths
 
 
 def write_tiles(folder: Path, *, overwrite: bool) -> None:
     """Write small floods in different valleys, as ``{train,test}/{before,after,label}/*.tif``."""
-    grid = _grid(_TILE_SIDE)
     for seed, part in enumerate(["train"] * 6 + ["test"] * 3):
         scene = simulate(_TILE_SIDE, seed)
         layers = {"before": scene.before, "after": scene.after, "label": scene.reference}
-        for name, layer in layers.items():
-            path = folder / part / name / f"valley{seed + 1}.tif"
-            _make_folder(path.parent)
-            write_raster(as_dataarray(layer, grid, attrs=_TAGS), path, overwrite=overwrite)
+        file = f"valley{seed + 1}.tif"
+        _write({folder / part / name / file: _raster(layers[name]) for name in layers}, overwrite)
 
 
 def write_districts(image: Path, path: Path, *, overwrite: bool) -> None:
     """Write two polygons that share an image between them, to total areas by."""
-    raster = open_raster(image)
-    west, south, east, north = raster.rio.bounds()
+    west, south, east, north = open_raster(image).rio.bounds()
     middle = (west + east) / 2
     halves = shapely.box([west, middle], south, [middle, east], north)
-    fields = {"name": np.array(["West", "East"])}
-    crs = as_crs(_CRS)
-    write_features(path, [(halves, fields)], geometry_type="Polygon", crs=crs, overwrite=overwrite)
+    _write_polygons(path, halves, {"name": np.array(["West", "East"])}, overwrite)
 
 
-def _grid(size: int) -> Grid:
-    return Grid((size, size), _TRANSFORM, as_crs(_CRS))
+def _raster(values: np.ndarray, legend: dict | None = None, bands: Any = None) -> xr.DataArray:
+    """An image, or with a ``legend`` a class map."""
+    grid = Grid(values.shape[-2:], _TRANSFORM, _CRS)
+    attrs = {**_TAGS, "class_names": json.dumps(legend)} if legend else _TAGS
+    return as_dataarray(values, grid, bands=bands, nodata=255 if legend else None, attrs=attrs)
 
 
-def _make_folder(folder: PathLike) -> None:
-    try:
-        Path(folder).mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise OutputError("demo-folder", folder, cause=error.strerror) from error
+def _write(rasters: dict[Path, xr.DataArray], overwrite: bool, *others: Path) -> None:
+    """Make their folders, and write them once it is sure that they and the ``others`` may be."""
+    for folder in sorted({path.parent for path in rasters}):
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise OutputError("demo-folder", folder, cause=error.strerror) from error
+    check_outputs([*rasters, *others], overwrite=overwrite)
+    for path, raster in rasters.items():
+        write_raster(raster, path, overwrite=overwrite)
+
+
+def _write_polygons(path: Path, shapes: np.ndarray, fields: dict, overwrite: bool) -> None:
+    write_features(path, [(shapes, fields)], geometry_type="Polygon", crs=_CRS, overwrite=overwrite)
 
 
 def _labels(scene: SimulatedPair, event: str) -> tuple[np.ndarray, np.ndarray]:

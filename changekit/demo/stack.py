@@ -49,7 +49,7 @@ def simulate_stack(
     if size < 16 or dates < 8:
         raise InputError("demo-stack-size")
     random = np.random.default_rng(seed)
-    days = np.datetime64("2021-01-05") + 12 * np.arange(dates)
+    days = np.datetime64("2021-01-05") + np.timedelta64(12, "D") * np.arange(dates)
     cover = (_field(random, size, 10) > 0.6).astype(np.intp)
     onsets = _clearings(random, cover == 0, dates)
     levels, summers = (np.array(table[sensor], np.float32).T for table in (_LEVELS, _SUMMERS))

@@ -13,15 +13,16 @@ from changekit.imagery.periods import PeriodLike
 from changekit.io.acquisition import Acquisition
 from changekit.io.opening import cube_of
 from changekit.io.request import Reading
+from changekit.jobs.delivery import unit_of
 from changekit.jobs.monitor_settings import Settings
-from changekit.maps.sieve import mapping_unit
+from changekit.maps.zone_layer import optional_zones
 from changekit.notices import Notice
 from changekit.support.files import PathLike, atomic_output
-from changekit.support.grid import Grid
 from changekit.timeseries.monitoring import passes, watching
 from changekit.timeseries.monitoring.alerts import Alerts
 from changekit.timeseries.monitoring.bulletin import Bulletin, bulletin, news
 from changekit.timeseries.monitoring.folder import Folder, locked
+from changekit.timeseries.monitoring.outputs import patch_table, write_polygons, write_raster
 from changekit.timeseries.monitoring.state import State
 
 OUTPUTS = "alerts.tif", "alerts.gpkg", "alerts.html"
@@ -78,7 +79,7 @@ def monitor(
         else:
             now, settings, offered = _start(given, images, folder, chunk_size)
             told = Alerts()
-        zoned = settings.open_zones(now.grid)
+        zoned = optional_zones(settings.zones, now.grid, settings.zone_field)
         new = passes.unseen(offered, now.passes, skip_late=settings.catalogue is not None)
         _watch(now, new, settings, folder, chunk_size)
         tables = news(told, now.alerts)
@@ -106,8 +107,8 @@ def _start(
         raise InputError("monitor-short-history", count=len(days), since=since, least=FEWEST_DATES)
     cube = cube_of("The history", history, settings.reading)
     grid = cube.area.grid if cube.area else cube.grid
-    _least_area(settings, grid)
-    settings.open_zones(grid)
+    unit_of(grid, vars(settings))  # so that a slip in these two shows before the long work
+    optional_zones(settings.zones, grid, settings.zone_field)
     kept = settings.kept({}) | settings.area_facts(cube.area)
     now = watching.learn(cube, passes.source_of(cube), kept, folder.draft(), chunk_size)
     now.passes = passes.with_taken([], history)
@@ -121,20 +122,14 @@ def _watch(
     now: State, new: list[Acquisition], settings: Settings, folder: Folder, chunk_size: int | None
 ) -> None:
     """Take the passes in, a few at a time. The pixels of each step are a draft."""
-    least_area = _least_area(settings, now.grid)
+    unit = unit_of(now.grid, vars(settings))
     with said_once():
         for start in range(0, len(new), _PASSES_AT_ONCE):
             some, earlier = new[start : start + _PASSES_AT_ONCE], now.pixels.path
             cube = passes.open_later(some, now.source, settings.reading)
-            watching.watch(now, cube, folder.draft(), chunk_size, least_area)
+            watching.watch(now, cube, folder.draft(), chunk_size, unit.least if unit else 0.0)
             now.passes = passes.with_taken(now.passes, some)
             folder.remove_draft(earlier)
-
-
-def _least_area(settings: Settings, grid: Grid) -> float:
-    if settings.min_area is None:
-        return 0.0
-    return mapping_unit(grid, min_pixels=None, min_area=settings.min_area).least
 
 
 def _publish(
@@ -148,7 +143,6 @@ def _publish(
 ) -> None:
     """The outputs are written before the state is committed, and take their names just after."""
     from changekit.reports.alerts import write_alerts_report
-    from changekit.timeseries.monitoring.outputs import patch_table, write_polygons, write_raster
 
     with ExitStack() as stack:
         raster, polygons, page = (

@@ -6,7 +6,7 @@ import zlib
 from dataclasses import dataclass, fields, replace
 from datetime import date, timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -16,17 +16,14 @@ from changekit.feedback import tell
 from changekit.imagery.area import Area
 from changekit.imagery.periods import read_period
 from changekit.io.acquisition import Acquisition
+from changekit.io.aoi import open_area, outline_in_degrees
 from changekit.io.masks import without_kind
 from changekit.io.request import Reading, requests_of
 from changekit.io.stacks import split_dates
 from changekit.notices.secrets import without_secrets
-from changekit.support.grid import Grid
 from changekit.support.lists import as_list
 from changekit.support.paths import expand, is_gdal_name
 from changekit.timeseries.monitoring.state import State
-
-if TYPE_CHECKING:
-    from changekit.maps.zone_layer import Zones
 
 #: Stands for an input that a state cannot keep: an object, or an address with a secret in it.
 _NOT_KEPT = "an object or a signed address"
@@ -94,8 +91,6 @@ class Settings:
         if self.catalogue is not None and "catalogue" not in kept:
             raise InputError("monitor-setting-fixed", folder, name="catalogue")
         if "aoi" in reading:
-            from changekit.io.aoi import open_area
-
             area = open_area(reading.pop("aoi"), state.source.grid, "the monitor")
             if _checksum(area) != kept.get("aoi_checksum"):
                 raise InputError("monitor-setting-fixed", folder, name="aoi")
@@ -146,17 +141,8 @@ class Settings:
         """What the state keeps of an area of interest, whose file is then needed no more."""
         facts: dict[str, Any] = {"aoi_checksum": _checksum(area)} if area else {}
         if self.catalogue is not None:
-            from changekit.io.aoi import outline_in_degrees
-
             facts["outline"] = outline_in_degrees(self.reading["aoi"]).__geo_interface__
         return facts
-
-    def open_zones(self, grid: Grid) -> "Zones | None":
-        if self.zones is None and self.zone_field is None:
-            return None
-        from changekit.maps.zone_layer import optional_zones
-
-        return optional_zones(self.zones, grid, self.zone_field)
 
     def _split(self, images: Any) -> list[Acquisition]:
         return split_dates(images, requests_of(self.reading)[0], whole=False)

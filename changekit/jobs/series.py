@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
+from changekit.change.label_free.background import SIGNS
 from changekit.change.mapping import Map
 from changekit.engine.chunks import default_chunks
 from changekit.engine.graph import from_windows
 from changekit.errors import InputError, ModelError
-from changekit.feedback import warn
+from changekit.feedback import tell, warn
 from changekit.imagery.cube import Cube
-from changekit.imagery.periods import Period, read_period
+from changekit.imagery.periods import read_period
 from changekit.io.opening import open_cube
 from changekit.io.request import Reading
 from changekit.jobs.arguments import Setup
@@ -27,8 +28,11 @@ from changekit.support.files import PathLike
 from changekit.support.grid.area import SQUARE_METRES_PER_HECTARE, AreaTally
 from changekit.support.legend import NODATA
 from changekit.support.notebook import Table, html_table
-from changekit.timeseries.fitting import label_free_dating, stored_dating, trained_dating
+from changekit.timeseries.background import Background
+from changekit.timeseries.dating import Dating
 from changekit.timeseries.mapping import DateMap, as_datetimes
+from changekit.timeseries.scan import HISTORY
+from changekit.timeseries.seasons import SEASONS_KNOWN
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -200,19 +204,33 @@ class SeriesSetup(Setup):
         last = datetime.date.max if to is None else read_period(to, "to").last
         if first > last:
             raise InputError("from-after-to", first=first, last=last)
-        self.period = Period(first, last)
+        if self.options.direction and self.labels["labels"] is not None:
+            raise InputError("series-direction-with-labels")
+        self.first, self.last = np.datetime64(first), np.datetime64(last)
 
     def map(self, images: Cube) -> DateMap:
-        if self.trained:
-            if not self.trained.event:
-                images = images.matched_to(self.trained.bands, chosen="bands" in self.reading)
-            rule = stored_dating(images, self.period, self.trained, self.options.seed)
-        elif self.labels["labels"] is not None:
-            rule = trained_dating(images, self.period, self.options, **self.labels)
-        else:
-            rule = label_free_dating(images, self.period, self.options)
-        rule = replace(rule, **self._picked(["threshold"]))
+        if self.trained and not self.trained.event:
+            images = images.matched_to(self.trained.bands, chosen="bands" in self.reading)
+        rule = replace(self._rule(images), **self._picked(["threshold"]))
         return DateMap(rule, images, **self._picked(["event", "chunk_size"]))
+
+    def _rule(self, cube: Cube) -> Dating:
+        """The rule of the stored model, or of the labels, or else the label-free one."""
+        wanted = (self.first <= cube.days) & (cube.days <= self.last)
+        if not wanted[HISTORY:].any():
+            first, last = str(cube.days[HISTORY]), str(cube.days[-1])
+            raise InputError("period-without-images", cube.name, first=first, last=last)
+        model, event, seed = self.trained, (self.trained or self.options).event, self.options.seed
+        background = Background.fit(cube, event, seed)
+        if self.labels["labels"] is not None:
+            from changekit.timeseries.training import learn
+
+            model = learn(cube, background, event, seed, **self.labels)
+        if model:
+            return model.for_scene(background, wanted)
+        if np.ptp(background.days) < SEASONS_KNOWN:
+            tell("under-two-years")
+        return Dating(background, wanted, SIGNS["darker" if event else self.options.direction])
 
     def _open_images(self, *sources: Any) -> Cube:
         return open_cube(*sources, **self.reading)
@@ -244,12 +262,7 @@ def _timeline(found: DateMap, tally: AreaTally, output: Path) -> Timeline:
         if count.any():
             pixels[day] = int(count.sum())
             hectares[day] = float(area.sum() / SQUARE_METRES_PER_HECTARE)
-    detector = None
-    if found.learnt:
-        from changekit.timeseries.learning import SeriesDetector
-
-        detector = SeriesDetector()
-        detector.model_ = found.learnt
+    detector = found.learnt.detector() if found.learnt else None
     on_ground = None if tally.hectares is None else hectares
     return Timeline(
         pixels, on_ground, int(counts[:, 0].sum()), _mapped(tally), detector, output=output

@@ -18,11 +18,13 @@ from changekit.reports import wording
 from changekit.reports.tables import Areas
 from changekit.support.grid import Window
 from changekit.support.legend import NODATA
+from changekit.timeseries.mapping import code_dates
 from changekit.timeseries.seasons import SEASONS_KNOWN
 
 _MOST_MONTHS, _MOST_TICKS = 96, 6
 #: A history is read within so many pixels of the middle of its patch.
 _REACH = 48
+_DAY, _MONTH = np.timedelta64(1, "D"), np.timedelta64(1, "M")
 _INDICES = {"NDVI": ("nir", "red"), "NBR": ("nir", "swir22")}
 
 
@@ -69,8 +71,11 @@ class Series:
             wording.days([day]) for day in self._dates.period or cube.days[[0, -1]].tolist()
         ]
         self.is_short = np.ptp(cube.days).astype(int) < SEASONS_KNOWN
+        length = _MONTH if self.by == "month" else np.timedelta64(1, "Y")
         periods = np.array(self.names, "datetime64")
-        self._edges = np.append(periods, periods[-1] + 1).astype("datetime64[D]")
+        self._edges = np.append(periods, periods[-1] + length).astype(
+            "datetime64[D]"
+        )
 
     def _read_periods(self, window: Window) -> np.ndarray:
         dates, codes = self._dates.read_dates(window), self._map.read(window)
@@ -84,7 +89,7 @@ class Series:
         if not passed[-1]:
             return self._edges[0], self._edges[-1]
         first, last = np.searchsorted(passed, [0.1 * passed[-1], 0.9 * passed[-1]])
-        return self._edges[first], self._edges[last + 1] - 1
+        return self._edges[first], self._edges[last + 1] - _DAY
 
     def peaks(self) -> list[tuple[str, float]]:
         """The year with the most change, if there are several, and such a month, in words."""
@@ -126,7 +131,7 @@ class Series:
     def history(self, around: Window, inside: np.ndarray, middle: tuple[int, int]) -> History:
         """``inside`` holds a patch's pixels in the window ``around``."""
         codes = np.sort(self._dates.read_dates(around)[inside])
-        first, day, last = (_day(code) for code in codes[[0, len(codes) // 2, -1]])
+        first, day, last = code_dates(codes[[0, len(codes) // 2, -1]]).astype("datetime64[D]")
         window = Window(*middle, *middle).grow(_REACH).clip(around)
         unchanged = self._dates.read_dates(window) == 0
         names, means, clear = self._means(window, inside[window.within(around)], unchanged)
@@ -161,10 +166,6 @@ class Series:
         return names, means, counts
 
 
-def _day(code: int) -> np.datetime64:
-    return np.datetime64(f"{code // 10_000:04}-{code // 100 % 100:02}-{code % 100:02}")
-
-
 def _clearest_step(means: np.ndarray, earlier: np.ndarray) -> int:
     """The column of (date, band) whose step after the ``earlier`` dates stands out the most."""
     seen = np.isfinite(means).all(1)
@@ -196,7 +197,8 @@ def _value_axis(ticks: np.ndarray) -> list[tuple[float, str]]:
 
 
 def _time_axis(first: np.datetime64, last: np.datetime64) -> list[tuple[float, str]]:
-    months = np.arange((first - 1).astype("datetime64[M]") + 1, last.astype("datetime64[M]") + 1)
+    start, stop = np.array([first - _DAY, last], "datetime64[M]") + _MONTH
+    months = np.arange(start, stop, _MONTH)
     step = next((n for n in (1, 2, 3, 6, 12, 24, 60) if len(months) <= n * _MOST_TICKS), 120)
     starts = months[months.astype(int) % step == 0].astype("datetime64[D]")
     form = "%Y" if step >= 12 else "%b %Y"

@@ -1,6 +1,7 @@
 """Image classification by Earth Mover's Distance, as a scikit-learn estimator."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass
 from numbers import Real
 from typing import Any, Self
 
@@ -28,6 +29,7 @@ MAX_IMAGES = 50_000  # their descriptions are all held in memory
 MAX_CLASSES = 255  # a map has one byte for each pixel, and keeps a value for nodata
 
 
+@dataclass(eq=False, repr=False)
 class EMDClassifier(ClassifierMixin, BaseEstimator):
     """Classify whole images by the Earth Mover's Distance between their signatures.
 
@@ -56,32 +58,18 @@ class EMDClassifier(ClassifierMixin, BaseEstimator):
         model_: All that training fixed.
     """
 
-    def __init__(
-        self,
-        recipe: str = "default",
-        *,
-        method: str | None = None,
-        length: int | tuple[int, int] | None = None,
-        length_rule: str | None = None,
-        C: float | None = None,
-        criterion: str = "kcost",
-        shift: float | None = None,
-        neighbours: int = 8,
-        vote: str = "shepard",
-        seed: int = 0,
-        backbone: str | None = None,
-    ) -> None:
-        self.recipe = recipe
-        self.method = method
-        self.length = length
-        self.length_rule = length_rule
-        self.C = C
-        self.criterion = criterion
-        self.shift = shift
-        self.neighbours = neighbours
-        self.vote = vote
-        self.seed = seed
-        self.backbone = backbone
+    recipe: str = "default"
+    _: KW_ONLY
+    method: str | None = None
+    length: int | tuple[int, int] | None = None
+    length_rule: str | None = None
+    C: float | None = None
+    criterion: str = "kcost"
+    shift: float | None = None
+    neighbours: int = 8
+    vote: str = "shepard"
+    seed: int = 0
+    backbone: str | None = None
 
     def fit(self, X: Iterable[Any], y: ArrayLike) -> Self:
         """Learn from images and the class of each.

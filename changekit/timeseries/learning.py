@@ -10,7 +10,7 @@ from changekit.change.event_table import EVENTS
 from changekit.change.model import ChangeModel
 from changekit.svm.builder import Choice
 from changekit.timeseries import scan
-from changekit.timeseries.background import images_within
+from changekit.timeseries.background import Background, images_within
 from changekit.timeseries.dating import LAYERS, NODATA, Candidates, Dating, in_context
 from changekit.timeseries.history import HistoryFeatures, split_at_step
 
@@ -53,6 +53,14 @@ class SeriesModel:
     @property
     def choice(self) -> Choice | None:
         return self.change.choice
+
+    def for_scene(self, background: Background, wanted: np.ndarray) -> Dating:
+        return LearntDating(background, wanted, model=self)
+
+    def detector(self) -> "SeriesDetector":
+        detector = SeriesDetector()
+        detector.model_ = self
+        return detector
 
     def summary(self) -> dict[str, Any]:
         own = {"kind": "series", "bands": len(self.bands), "event": self.event, "threshold": 0.5}

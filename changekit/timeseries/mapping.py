@@ -88,18 +88,18 @@ def as_datetimes(codes: "xr.DataArray") -> "xr.DataArray":
     """Dates of the form YYYYMMDD as datetime64, and NaT where there is none. It stays lazy."""
     if codes.dtype == np.float32:
         raise InputError("series-map-rounded", codes.name or "The array")
-    if codes.chunks:
-        data = codes.data.map_blocks(_datetimes, meta=np.empty((0,) * codes.ndim, "datetime64[ns]"))
-    else:
-        data = _datetimes(codes.values)
-    dates = codes.copy(data=data)
+    import xarray as xr
+
+    dates = xr.apply_ufunc(
+        code_dates, codes, dask="parallelized", output_dtypes=["datetime64[ns]"], keep_attrs=True
+    )
     dates.attrs.pop("_FillValue", None)
     return dates
 
 
-def _datetimes(codes: np.ndarray) -> np.ndarray:
+def code_dates(codes: np.ndarray) -> np.ndarray:
     dates, is_dated = np.full(codes.shape, "NaT", "datetime64[ns]"), codes > 0
     years, rest = np.divmod(codes[is_dated].astype(np.int64), 10_000)
     months = (12 * (years - 1970) + rest // 100 - 1).astype("datetime64[M]")
-    dates[is_dated] = months.astype("datetime64[D]") + (rest % 100 - 1)
+    dates[is_dated] = months.astype("datetime64[D]") + (rest % 100 - 1).astype("timedelta64[D]")
     return dates

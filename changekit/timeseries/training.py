@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -14,9 +15,10 @@ from changekit.errors import InputError
 from changekit.features.groups import FeatureStack
 from changekit.feedback import tell, warn
 from changekit.imagery.cube import FEWEST_DATES, Cube
-from changekit.labels.pixels import Labels
+from changekit.labels.pixels import Labels, read_labels
 from changekit.support.grid import Window
 from changekit.timeseries import scan
+from changekit.timeseries.background import Background
 from changekit.timeseries.dating import CONTEXT, Dating
 from changekit.timeseries.history import HistoryFeatures, split_at_step
 from changekit.timeseries.learning import MOST_DIRECTIONS, SeriesModel, propose
@@ -29,8 +31,16 @@ _SIDE = 2 * CONTEXT + 1
 _TILE = 128
 
 
-def learn(cube: Cube, rule: Dating, labels: Labels, event: str | None, seed: int) -> SeriesModel:
+def learn(
+    cube: Cube, background: Background, event: str | None, seed: int, **source: Any
+) -> SeriesModel:
+    """``source`` holds the labels, and the keywords that say how to read them."""
+    given, field = source.pop("labels"), source.pop("label_field")
+    labels = read_labels(
+        given, cube.grid, field=field, seed=seed, limit=TRAINING_PIXELS, dated=True, **source
+    )
     check_classes(labels)
+    rule = Dating(background, np.ones(len(cube.days), bool))  # labels outside the period teach too
     bands = cube.images[0].band_names
     names = [event] if event else [name or f"band {at}" for at, name in enumerate(bands, 1)]
     stack, count = FeatureStack((HistoryFeatures(tuple(names)),)), len(labels.rows)

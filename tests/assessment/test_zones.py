@@ -10,6 +10,7 @@ import shapely
 
 import changekit as ck
 from benchmarks import interval_coverage as simulated
+from changekit import feedback
 from changekit.maps.assessment.estimates import StratifiedSample
 from tests.helpers import CRS, TRANSFORM, refused, run, warned, write_tif
 
@@ -72,6 +73,23 @@ def test_a_plain_pilot_and_a_sample_by_zones_count_by_their_sizes(map):
     alone, both = (ck.assess(map, own).areas["changed"] for own in (points, [pilot, points]))
     assert len(points) > 500
     assert both.estimate == pytest.approx(alone.estimate, rel=0.03)
+
+
+@pytest.mark.parametrize("zones", [None, ZONES])
+def test_no_pixel_of_a_pilot_is_drawn_again(map, zones):
+    pilot = answered(ck.draw_sample(map, 1500))
+    more = ck.draw_sample(map, zones=zones, target_error=3, pilot=pilot)
+    assert len(more) > 1000
+    assert not set(more.geometry.to_wkb()) & set(pilot.geometry.to_wkb())
+
+
+def test_zones_that_miss_the_map_do_not_stop_a_sample(map):
+    zones = ZONES.iloc[[0, 0, 0, 0]].assign(name=list("abcd")).reset_index(drop=True)
+    zones.loc[:2, "geometry"] = zones.geometry[:3].translate(100_000)
+    with feedback.holding():
+        points = answered(ck.draw_sample(map, 200, zones=zones, zone_field="name"))
+        found = ck.assess(map, points, zones=zones, zone_field="name").zones
+    assert [name for name, areas in found.items() if areas] == ["d"]
 
 
 def test_a_zone_with_too_few_points_is_named(map, tmp_path):

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from scipy import ndimage, stats
 from sklearn.metrics import cohen_kappa_score
 
-from changekit.change.label_free import fit_label_free
 from changekit.change.label_free.change_vector import SATURATION, SIGMA, ChangeVector
+from changekit.change.label_free.fitting import fit_label_free
 from changekit.change.label_free.log_ratio import LOOK_SIGMA, LogRatio
 from changekit.change.label_free.relation import OUTLYING
 from changekit.change.label_free.smoothing import CONTEXT_SHARE, CONTEXT_SIGMA

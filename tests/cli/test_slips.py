@@ -169,9 +169,9 @@ def test_suggest_goes_on_when_no_answer_so_far_is_change():
 
 def test_an_open_pair_takes_no_second_date_or_reading_option():
     pair = ck.open_pair(*PAIR)
-    with pytest.raises(ck.InputError, match="labels="):
+    with refused("pair-and-after"):
         ck.ChangeDetector().fit(pair, "labels.shp")
-    with pytest.raises(ck.InputError, match="mask= to open_pair"):
+    with refused("pair-already-open"):
         ck.ChangeDetector().fit(pair, mask=TRUTH > 0)
 
 
@@ -223,7 +223,7 @@ def test_class_0_of_a_scene_map_is_not_taken_for_unchanged():
     for name, classes in ("found.tif", TRUTH != 1), ("true.tif", TRUTH == 0):
         write_tif(name, classes.astype("u1"), edit=lambda out: out.update_tags(class_names=tag))
     assert ck.assess("found.tif", "true.tif").per_class["changed"].recall == 0.5
-    with pytest.raises(ck.InputError, match="class 0, 'changed'"):
+    with refused("sieve-scene-classes"):
         ck.sieve("found.tif", min_pixels=5)
 
 

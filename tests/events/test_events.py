@@ -9,7 +9,7 @@ from scipy import ndimage
 from skimage.filters import threshold_otsu
 
 import changekit as ck
-from changekit.change.events import EventModel
+from changekit.change.events.model import EventModel
 from changekit.features.splitting import otsu
 from changekit.io.opening import open_pair
 from tests.events.ground import ALL, LAKE, OPTICAL, PATCH, agreement, area, named, optical, radar

@@ -37,7 +37,7 @@ def state(folders, tmp_path):
     "step",
     [
         "changekit.timeseries.monitoring.state.Pixels.write",
-        "changekit.timeseries.monitoring.outputs.write_polygons",
+        "changekit.jobs.monitor.write_polygons",
         "os.fsync",
     ],
 )

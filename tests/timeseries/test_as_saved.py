@@ -11,7 +11,6 @@ import rasterio
 import xarray as xr
 
 import changekit as ck
-from changekit.errors import InputError
 from changekit.imagery.dates import date_of_each
 from changekit.io.file_image import FileImage
 from tests.helpers import refused, run
@@ -209,7 +208,7 @@ def test_labels_dated_by_month():
 
 
 def test_a_table_of_histories_is_refused_with_the_remedy():
-    with pytest.raises(InputError, match=r"array\.isel\(x=0\)"):
+    with refused("array-of-histories"):
         found(CUBE[:, 0])
 
 

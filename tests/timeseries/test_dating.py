@@ -14,7 +14,7 @@ from changekit.errors import ChangekitWarning, InputError
 from changekit.timeseries import scan
 from changekit.timeseries.seasons import without_own_season
 from changekit.timeseries.signal import REACH, Signal
-from tests.helpers import warned
+from tests.helpers import refused, warned
 from tests.timeseries.stacks import BOX, cleared, code, found, quiet, simulated
 
 CORE = np.s_[11:21, 13:25]
@@ -161,17 +161,17 @@ def test_orbits_are_levelled_and_announced(named, caplog):
 
 
 @pytest.mark.parametrize(
-    ("options", "message"),
+    ("options", "reason"),
     [
-        ({"from_": "2030"}, "Widen the period"),
-        ({"from_": "2022-06", "to": "2022-03"}, "later than"),
-        ({"to": "03/04/2022"}, "takes a day"),
-        ({"event": "burn"}, "finds no"),
-        ({"event": "flood", "direction": "darker"}, "direction of its own"),
+        ({"from_": "2030"}, "period-without-images"),
+        ({"from_": "2022-06", "to": "2022-03"}, "from-after-to"),
+        ({"to": "03/04/2022"}, "period-unreadable"),
+        ({"event": "burn"}, "role-missing"),
+        ({"event": "flood", "direction": "darker"}, "event-with-direction"),
     ],
 )
-def test_slips_are_named(options, message):
-    with pytest.raises(InputError, match=message):
+def test_slips_are_named(options, reason):
+    with refused(reason, InputError):
         found(quiet(), **options)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import changekit as ck
-from changekit.errors import InputError, ModelError
+from changekit.errors import ModelError
 from tests.helpers import refused, run
 from tests.timeseries.stacks import code, found, quiet, read, simulated, write
 
@@ -46,7 +46,7 @@ def test_only_the_labelled_kind_is_mapped_here_and_elsewhere(tmp_path, day):
     assert "size_of_the_step" in run("inspect", model).stdout
     with refused("not-a-change-model", ModelError):
         ck.detect(cube[0], cube[1], tmp_path / "pair.tif", model=model)
-    with pytest.raises(InputError, match="trained on 1"):
+    with refused("model-band-count"):
         found(simulated("optical").images, model=model)
 
 

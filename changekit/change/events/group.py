@@ -49,8 +49,3 @@ class EventFeatures:
         planes = np.clip([*margins, np.minimum(*margins)], -_LARGEST, _LARGEST)
         around = blur(planes[2:], _WIDE_SIGMA)
         return np.concatenate([trim(planes, reach(_WIDE_SIGMA)), around])
-
-
-def event_group(event: str) -> EventFeatures:
-    """The feature group of an event, not yet fitted."""
-    return EventFeatures(EventModel(event))

@@ -86,9 +86,22 @@ class Scanlines:
         tops, lefts, bottoms, rights = np.transpose(sides or [(0, 0, 0, 0)]).tolist()
         return Window(min(tops), min(lefts), max(bottoms), max(rights))
 
+    def holding(self, rows: np.ndarray, columns: np.ndarray, count: int) -> list[np.ndarray]:
+        """For each of ``count`` owners, the positions of those of these pixels that it holds."""
+        pitch = self.extent.right + 1
+        places = rows.astype(np.int64) * pitch + columns
+        order, found = np.argsort(places), [np.empty((2, 0), np.int64)]
+        for spans in map(self.spans, self.bands()):
+            ends = spans.rows * pitch + np.array([spans.starts, spans.stops])
+            which, ranks = ranges(*np.searchsorted(places[order], ends))
+            found.append(np.array([spans.owners[which], order[ranks]]))
+        owners, held = np.hstack(found)
+        by_owner = np.argsort(owners, kind="stable")
+        return np.split(held[by_owner], np.searchsorted(owners[by_owner], range(1, count)))
+
     def counts(self) -> np.ndarray:
         """The pixels that each shape holds."""
-        counts = np.zeros(self._count, np.int64)
+        counts = np.zeros(max(self._count, self._owners.max(initial=-1) + 1), np.int64)
         for _, starts, stops, owners in map(self.spans, self.bands()):
             np.add.at(counts, owners, stops - starts)
         return counts

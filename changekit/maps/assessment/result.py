@@ -83,22 +83,8 @@ class Assessment:
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values that are valid JSON: None stands for NaN."""
-        return _plain(
-            {
-                **{key: getattr(self, key) for key in ("accuracy", *Figures._fields)},
-                "pixels": int(self.confusion.sum()),
-                "classes": self.classes,
-                "confusion": self.confusion.tolist(),
-                "per_class": self.per_class,
-                "mcnemar": self.mcnemar and self.mcnemar.to_dict(),
-                "areas": self.areas,
-                "area_unit": self.area_unit,
-                "accuracy_estimate": self.accuracy_estimate,
-                "users_accuracy": self.users_accuracy,
-                "producers_accuracy": self.producers_accuracy,
-                "zones": self.zones,
-            }
-        )
+        tables = {"pixels": int(self.confusion.sum()), "confusion": self.confusion.tolist()}
+        return _plain(vars(self) | tables | {"mcnemar": self.mcnemar and self.mcnemar.to_dict()})
 
 
 def _plain(value: Any) -> Any:

@@ -24,6 +24,9 @@ _POINTS, _POINTS_A_ZONE = 500, 100
 #: The precision and the recall that a map is taken to have, if nothing is known.
 _ACCURACY = 0.8
 
+#: The stratum of each pixel that a pilot has answered, by its row and column.
+Taken = dict[tuple[int, int], int]
+
 
 def draw_sample(
     map: Any,
@@ -80,11 +83,11 @@ def draw_sample(
         raise InputError("nothing-to-sample", layer.name)
     strata = Strata(census, zones)
     if target_error is None:
-        quotas = _shared(n, strata, layer.name)
+        quotas, taken = _shared(n, strata, layer.name), Taken()
     else:
-        quotas, answered = _for_target(map, census, strata, target_error, pilot, precision, recall)
-        seed += answered  # or the pilot's own seed would choose pixels beside its points
-    rows, columns, numbers = _pick(strata, quotas, seed, by_zone=zones is not None).T
+        quotas, taken = _for_target(map, census, strata, target_error, pilot, precision, recall)
+    seed += len(taken)  # or the pilot's own seed would choose pixels beside its points
+    rows, columns, numbers = _pick(strata, quotas, taken, seed, by_zone=zones is not None).T
     designs = [f"map{census.checksum}-n{len(rows)}-s{seed}"] * len(rows)
     fields = {"stratum": numbers % 256}
     if zones is not None:
@@ -142,17 +145,18 @@ def _for_target(
     pilot: Any,
     precision: float | None,
     recall: float | None,
-) -> tuple[dict[int, int], int]:
-    """The points still to draw in each stratum, and how many the pilot has answered."""
+) -> tuple[dict[int, int], Taken]:
+    """The points still to draw in each stratum, and those that the pilot has answered."""
     if not is_change_map(census.names) or not census.pixels.keys() - {0}:
         raise InputError("target-needs-change", census.layer.name)
-    answered = Counter[int]()
+    answered, taken = Counter[int](), Taken()
     if pilot is not None:
         answers = assess_with_answers(map, pilot)[1]
         if answers is None or not answers.cover_the_map:
             raise InputError("pilot-unusable", census.layer.name)
         precision, recall = answers.cautious_accuracy()
-        numbers = [strata.at(row, column) for row, column in answers.places.tolist()]
+        taken = {(row, column): strata.at(row, column) for row, column in answers.places.tolist()}
+        numbers = list(taken.values())
         # Its points replace new ones only if they were drawn from the same strata.
         if np.array_equal([strata.pixels[number] for number in numbers], answers.stratum_pixels):
             answered.update(numbers)
@@ -167,16 +171,24 @@ def _for_target(
     feedback.tell("points-for-target", percent, points=total, precision=precision, recall=recall)
     if answered:
         feedback.tell("pilot-counts", answered.total())
-    return quotas, answered.total()
+    return quotas, taken
 
 
-def _pick(strata: Strata, quotas: dict[int, int], seed: int, *, by_zone: bool) -> np.ndarray:
-    """The row, column and stratum of each point, shuffled."""
-    picker, picked = Picker(strata.pixels, quotas, seed), []
+def _pick(
+    strata: Strata, quotas: dict[int, int], taken: Taken, seed: int, *, by_zone: bool
+) -> np.ndarray:
+    """The row, column and stratum of each point, shuffled. None is a pixel that is ``taken``."""
+    spare = Counter(taken.values())
+    drawn = {one: min(count + spare[one], strata.pixels[one]) for one, count in quotas.items()}
+    picker, picked = Picker(strata.pixels, drawn, seed), []
     for runs in strata.runs("Drawing the sample"):
         chosen, across = picker.pick(runs)
         picked.append(np.column_stack([runs.rows[chosen], across, runs.classes[chosen]]))
     points = np.random.default_rng([seed, 1]).permutation(np.concatenate(picked))
+    if taken:
+        points = points[[(row, column) not in taken for row, column, _ in points.tolist()]]
+        kept = [np.flatnonzero(points[:, 2] == one)[:count] for one, count in quotas.items()]
+        points = points[np.sort(np.concatenate(kept))]
     if not by_zone:
         return points
     # One point of every stratum comes first, so that none is left out by stopping early.

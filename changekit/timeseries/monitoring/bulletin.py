@@ -1,21 +1,18 @@
 """What a run has to say: the news since the run before, the totals, and what was seen when."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import date
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from changekit.engine.workers import in_threads
 from changekit.io.vectors.scanlines import Scanlines, ranges
+from changekit.maps.zone_layer import Zones
 from changekit.support.grid import Window
 from changekit.support.grid.area import SQUARE_METRES_PER_HECTARE, has_areas
 from changekit.timeseries.monitoring.alerts import Alerts, find, keys
 from changekit.timeseries.monitoring.state import NEVER, OUTSIDE, State
-
-if TYPE_CHECKING:
-    from changekit.maps.zone_layer import Zones
 
 #: The fields of a `Bulletin` that are ground, and what they are called.
 KINDS = {
@@ -108,7 +105,7 @@ def news(before: Alerts, now: Alerts) -> dict[str, np.ndarray]:
 
 
 def bulletin(
-    state: State, tables: dict[str, np.ndarray], passes: list[date], zones: "Zones | None"
+    state: State, tables: dict[str, np.ndarray], passes: list[date], zones: Zones | None
 ) -> Bulletin:
     days = sorted({one.day for one in state.passes})
     names, lines = (zones.names, zones.scanlines()) if zones else ([], None)
@@ -123,9 +120,9 @@ def bulletin(
 
     if lines is None:
         return of(tables, seen[0])
-    parts = {kind: _by_zone(pixels, lines, len(names)) for kind, pixels in tables.items()}
+    held = {kind: lines.holding(t["row"], t["column"], len(names)) for kind, t in tables.items()}
     each = {
-        name: of({kind: parts[kind][at] for kind in KINDS}, seen[1 + at])
+        name: of({kind: tables[kind][held[kind][at]] for kind in KINDS}, seen[1 + at])
         for at, name in enumerate(names)
     }
     return of(tables, seen[0], zones=each)
@@ -160,21 +157,3 @@ def _last_clear_counts(
         return counts
 
     return np.asarray(sum(in_threads(count, blocks(state))))[:, :-1]
-
-
-def _by_zone(pixels: np.ndarray, lines: Scanlines, count: int) -> list[np.ndarray]:
-    """The pixels in each zone. Zones may overlap."""
-    pitch = lines.extent.right + 1
-    places = pixels["row"].astype(np.int64) * pitch + pixels["column"]
-    order = np.argsort(places)
-
-    def held() -> Iterator[np.ndarray]:
-        yield np.zeros((2, 0), np.int64)
-        for rows, starts, stops, owners in map(lines.spans, lines.bands()):
-            ends = np.searchsorted(places[order], [rows * pitch + starts, rows * pitch + stops])
-            span, members = ranges(*ends)
-            yield np.array([owners[span], order[members]])
-
-    owners, members = np.hstack(list(held()))
-    by_owner = np.argsort(owners, kind="stable")
-    return np.split(pixels[members[by_owner]], np.searchsorted(owners[by_owner], range(1, count)))

@@ -75,6 +75,11 @@ class Normal:
     def with_orbit(self, day: date, name: str | None) -> "Normal":
         return replace(self, orbits=self.orbits | {name or _day_of_cycle(day): self.orbit_count})
 
+    def days(self, numbers: np.ndarray) -> np.ndarray:
+        """The days that a state counts so, with NaT for 0."""
+        days = np.datetime64(self.epoch) + numbers.astype("timedelta64[D]")
+        return np.where(numbers, days, np.datetime64("NaT", "D"))
+
     def look(self, day: date, orbit: int, weight: float = 1.0, *, again: bool = False) -> Look:
         """``again`` is for another part of a pass that has been taken."""
         number = (day - self.epoch).days

@@ -38,7 +38,7 @@ def write_raster(state: State, path: Path) -> None:
     """Each pixel's first confirmed alert, or else its provisional one."""
     last = (state.passes[-1].day - state.normal.epoch).days
     codes = np.full(OUTSIDE + 1, NODATA, np.int32)
-    codes[1 : last + 1] = date_codes(np.datetime64(state.normal.epoch) + np.arange(1, last + 1))
+    codes[1 : last + 1] = date_codes(state.normal.days(np.arange(1, last + 1)))
     # Both are in order of turn, and then of row.
     tables = state.alerts.provisional, state.alerts.confirmed
     rows = [table["row"][table["turn"] == 0] for table in tables]
@@ -78,11 +78,7 @@ def patch_table(state: State) -> PatchTable:
     ids, starts = np.unique(runs["patch"], return_index=True)
     sums = {name: reduce.reduceat(runs[name], starts) for name, (_, reduce) in _SUMS.items()}
 
-    def dates(numbers: np.ndarray) -> np.ndarray:
-        days = np.datetime64(state.normal.epoch) + numbers.astype(int)
-        return np.where(numbers, days, np.datetime64("NaT", "D"))
-
-    is_confirmed = sums["confirmed_on"] > 0
+    is_confirmed, dates = sums["confirmed_on"] > 0, state.normal.days
     status = np.where(sums["withdrawn_on"], "withdrawn", "provisional")
     hectares = sums["area"] / SQUARE_METRES_PER_HECTARE
     fields = {

@@ -36,6 +36,7 @@ NEVER, OUTSIDE = 0, 2**16 - 1
 _COMPRESSED = BloscCodec(cname="lz4", clevel=1, shuffle="shuffle"), Crc32cCodec()
 #: Records would compress less and less as their pixels' histories part, and it costs a second.
 _PLAIN = (Crc32cCodec(),)
+_ORIGIN = Window(0, 0, 0, 0)
 _CODEC_NAMES = {"bytes", "blosc", "crc32c"}
 
 
@@ -86,10 +87,10 @@ class Pixels:
 
     def read(self, name: str, window: Window) -> np.ndarray:
         with _reading(self.path):
-            return np.asarray(self._arrays[name][..., *_slices(window)])
+            return np.asarray(self._arrays[name][..., *window.within(_ORIGIN)])
 
     def write(self, name: str, window: Window, values: np.ndarray) -> None:
-        self._arrays[name][..., *_slices(window)] = values
+        self._arrays[name][..., *window.within(_ORIGIN)] = values
 
 
 @dataclass(eq=False)
@@ -172,11 +173,9 @@ class State:
 
 
 def _source(stored: dict[str, Any]) -> Source:
-    height, width = stored["shape"]
+    crs = stored["crs"] and as_crs(stored["crs"])
     return Source(
-        Grid(
-            (height, width), Affine(*stored["transform"]), stored["crs"] and as_crs(stored["crs"])
-        ),
+        Grid(tuple(stored["shape"]), Affine(*stored["transform"]), crs),
         Window(*stored["window"]),
         Window(*stored["studied"]),
         tuple(stored["bands"]),
@@ -231,10 +230,6 @@ def _whole(path: Path, shape: tuple[int, ...] | None, dtype: Any) -> Any:
     if len(list(path.glob("c.*"))) != array.nchunks:
         raise ValueError(f"a part of {path.name} is missing")
     return array
-
-
-def _slices(window: Window) -> tuple[slice, slice]:
-    return slice(window.top, window.bottom), slice(window.left, window.right)
 
 
 @contextmanager

@@ -22,8 +22,8 @@ from changekit.timeseries.monitoring import record
 from changekit.timeseries.monitoring.alerts import PIXEL
 from changekit.timeseries.monitoring.normal import SPECKLE_SIGMA, Normal
 from changekit.timeseries.monitoring.state import OUTSIDE, Pixels, Source, State
-from changekit.timeseries.monitoring.update import Look, take_pass
-from changekit.timeseries.monitoring.weather import Sample, Weather
+from changekit.timeseries.monitoring.update import take_pass
+from changekit.timeseries.monitoring.weather import Sample, Step
 from changekit.timeseries.signal import REACH
 
 MOST_ORBITS = 8
@@ -31,16 +31,6 @@ _PICTURE_SIDE = _CHUNK = 1024
 _RUN = [record.EVIDENCE, record.LOOKS, record.AGE]
 #: The scene's weather never makes it fall by so many of an event's least falls.
 _SCENE_FALLS = 3
-
-
-class Step(NamedTuple):
-    """How one pass is taken."""
-
-    look: Look
-    offset: np.ndarray
-    #: Whether it can raise alerts, and whether it is the first that can.
-    alerting: bool = False
-    first: bool = False
 
 
 def learn(
@@ -52,10 +42,9 @@ def learn(
     sample, values = Sample.draw(cube, normal, offsets[0])
     steps = []
     for at, (day, name) in enumerate(zip(cube.days.tolist(), cube.orbits, strict=True)):
-        weather = Weather(offsets[at], background.weights[at])
-        look = normal.look(day, normal.orbit_of(day, name) or 0, weather.weight)
-        sample.take(values[at], look, weather, normal)
-        steps.append(Step(look, weather.offset))
+        look = normal.look(day, normal.orbit_of(day, name) or 0, background.weights[at])
+        steps.append(Step(look, offsets[at]))
+        sample.take(values[at], steps[-1], normal)
     cells = (-(-side // picture_step(source.window.shape)) for side in source.window.shape)
     pictures = np.full((2, *cells), np.nan, np.float16)
     state = State(settings, source, normal, sample, pictures, Pixels(path))
@@ -75,13 +64,12 @@ def watch(state: State, cube: Cube, path: Path, size: int | None, least_area: fl
         alerting, first = day >= state.since, day >= state.since and not started
         if first:
             sample.records[_RUN], started = 0, True
-        weather = sample.weather(values[at], look)
-        fall = float((weather.offset - sample.offset) @ normal.sense)
+        offset, weight = sample.weather(values[at], look)
+        fall = float((offset - sample.offset) @ normal.sense)
         if alerting and fall > _SCENE_FALLS * normal.rules.least > 0:
             warn("monitor-scene-shifts", day=day)
-        look = look._replace(weight=weather.weight)
-        sample.take(values[at], look, weather, normal)
-        steps.append(Step(look, weather.offset, alerting, first))
+        steps.append(Step(look._replace(weight=weight), offset, alerting, first))
+        sample.take(values[at], steps[-1], normal)
     area = Area(_Box(state.source.window), state.source.grid, state.source.window)
     job = BlockJob(_Update(state.normal, steps, state.pixels), cube.images, area, size)
     state.pixels = Pixels(path)

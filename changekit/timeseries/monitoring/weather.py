@@ -31,10 +31,15 @@ _UNSEEN_WEIGHT = 0.2
 _USUAL_SQUARE = 0.708, 0.916, 0.982
 
 
-class Weather(NamedTuple):
+class Step(NamedTuple):
+    """How one pass is taken."""
+
+    look: Look
     #: What is taken off each channel.
     offset: np.ndarray
-    weight: float
+    #: Whether it can raise alerts, and whether it is the first that can.
+    alerting: bool = False
+    first: bool = False
 
 
 @dataclass(eq=False)
@@ -73,22 +78,22 @@ class Sample:
         tiles = in_threads(lambda window: _read(cube, normal, window), self.windows)
         return np.concatenate(list(tiles), axis=2)
 
-    def take(self, values: np.ndarray, look: Look, weather: Weather, normal: Normal) -> None:
+    def take(self, values: np.ndarray, step: Step, normal: Normal) -> None:
         """Learn from the (channel, pixel) values of a pass."""
-        out = np.zeros((3, values.shape[1]), np.float16)
-        values = values - weather.offset[:, None]
+        out, look = np.zeros((3, values.shape[1]), np.float16), step.look
+        values = values - step.offset[:, None]
         take_pass(self.records, self.last_clear, values, look, normal.sense, normal.rules, out)
-        if weather.weight > 0.5 and look.unseen_since > look.day:
-            self.offset = weather.offset
+        if look.weight > 0.5 and look.unseen_since > look.day:
+            self.offset = step.offset
 
-    def weather(self, values: np.ndarray, look: Look) -> Weather:
-        """That of a pass, given its (channel, pixel) values."""
+    def weather(self, values: np.ndarray, look: Look) -> tuple[np.ndarray, float]:
+        """The offset and the weight of a pass, given its (channel, pixel) values."""
         known = self.records[record.COUNT] >= HISTORY
         if known.sum() < _FEWEST:
-            return Weather(self.offset, 1.0)
+            return self.offset, 1.0
         usable = known & np.isfinite(values[0]) & (self.records[record.AGE] == 0)
         if usable.sum() < _FEWEST_CLEAR:
-            return Weather(self.offset, _UNSEEN_WEIGHT)
+            return self.offset, _UNSEEN_WEIGHT
         forecasts, variances = _forecasts(self.records[:, usable], look, len(values))
         residuals = values[:, usable] - forecasts
 
@@ -104,7 +109,7 @@ class Sample:
             offset = residuals[:, near].mean(axis=1)
         scatter = np.quantile(squares(offset)[near], 0.6) / _USUAL_SQUARE[len(values) - 1]
         weight = min(near.mean() / 0.8, 1) / max(scatter, 1)
-        return Weather(offset.astype(np.float32), float(weight))
+        return offset.astype(np.float32), float(weight)
 
 
 def _read(cube: Cube, normal: Normal, window: Window) -> np.ndarray:

@@ -55,7 +55,7 @@ def of_command(name, command):
     for position, parameter in enumerate(command.get_params(click.Context(command))):
         if isinstance(parameter, click.Argument):
             yield f"{name} <{position}>"
-        elif parameter.expose_value:  # as --help does not
+        elif "--help" not in parameter.opts:
             yield from (f"{name} {flag}" for flag in parameter.opts)
             choices = getattr(parameter.type, "choices", ())
             yield from (f"{name} {parameter.opts[-1]} {choice}" for choice in choices)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from changekit.errors import InputError, OutputError
-from changekit.feedback import collect_warnings, said_once, tell, warn
+from changekit.feedback import collect_warnings, holding, said_once, tell, warn
 from changekit.imagery.cube import FEWEST_DATES
 from changekit.imagery.periods import PeriodLike
 from changekit.io.acquisition import Acquisition
@@ -107,8 +107,9 @@ def _start(
         raise InputError("monitor-short-history", count=len(days), since=since, least=FEWEST_DATES)
     cube = cube_of("The history", history, settings.reading)
     grid = cube.area.grid if cube.area else cube.grid
-    unit_of(grid, vars(settings))  # so that a slip in these two shows before the long work
-    optional_zones(settings.zones, grid, settings.zone_field)
+    with holding():  # only so that a slip in these shows before the long work
+        unit_of(grid, vars(settings))
+        optional_zones(settings.zones, grid, settings.zone_field)
     kept = settings.kept({}) | settings.area_facts(cube.area)
     now = watching.learn(cube, passes.source_of(cube), kept, folder.draft(), chunk_size)
     now.passes = passes.with_taken([], history)

@@ -73,9 +73,7 @@ class Series:
         self.is_short = np.ptp(cube.days).astype(int) < SEASONS_KNOWN
         length = _MONTH if self.by == "month" else np.timedelta64(1, "Y")
         periods = np.array(self.names, "datetime64")
-        self._edges = np.append(periods, periods[-1] + length).astype(
-            "datetime64[D]"
-        )
+        self._edges = np.append(periods, periods[-1] + length).astype("datetime64[D]")
 
     def _read_periods(self, window: Window) -> np.ndarray:
         dates, codes = self._dates.read_dates(window), self._map.read(window)

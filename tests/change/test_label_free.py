@@ -269,6 +269,13 @@ def test_the_limits_of_outliers_are_those_of_chi_squared():
         assert limit == pytest.approx((outlying / median) ** 0.5, abs=1e-3)
 
 
+def test_change_in_one_hazy_band_is_found(real_data):
+    folder = real_data / "pairs" / "taizhou"
+    found = changed(folder / "before.tif", folder / "after.tif", bands=1)
+    truth = read_tif(folder / "reference.tif")
+    assert cohen_kappa_score(truth[truth != 255] == 1, found[truth != 255]) > 0.75
+
+
 @pytest.mark.parametrize(("name", "least"), [("ottawa", 0.92), ("taizhou", 0.94)])
 def test_real_pairs(real_data, name, least):
     folder = real_data / "pairs" / name

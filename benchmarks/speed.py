@@ -26,9 +26,8 @@ from benchmarks.common import data_option, labelled_pairs, print_table
 from benchmarks.mosaics import STRIPS, Mosaic, cost_of, read
 from changekit.change.screen import UNSURE, Screen
 from changekit.features.filters import with_halo
-from changekit.io.geotiff import Header
+from changekit.io.geotiff import Header, open_outputs
 from changekit.io.tiles import compress
-from changekit.io.write import open_outputs
 from changekit.kernels import RBF
 from changekit.support.grid.area import AreaTally
 

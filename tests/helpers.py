@@ -46,9 +46,13 @@ def words_of(command):
     return shlex.split(command.replace("\\", "\\\\") if sys.platform == "win32" else command)
 
 
-def refused(code, kind=ChangekitError):
-    """Like ``pytest.raises``, for the refusal with this code."""
-    return pytest.raises(kind, check=lambda error: error.notice.code == code)
+def refused(code, kind=ChangekitError, **values):
+    """Like ``pytest.raises``, for the refusal with this code, and with any of these values."""
+
+    def check(error):
+        return error.notice.code == code and values.items() <= error.notice.values.items()
+
+    return pytest.raises(kind, check=check)
 
 
 @contextmanager

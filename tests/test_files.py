@@ -48,8 +48,8 @@ def test_an_input_is_never_an_output_under_any_name(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("names", "cause"), [(["."], "is a folder"), (["no/a"], "create the folder"), ("aa", "two")]
+    ("names", "cause"), [(["."], "is-folder"), (["no/a"], "folder-missing"), ("aa", "named-twice")]
 )
 def test_impossible_outputs_are_refused(tmp_path, names, cause):
-    with pytest.raises(OutputError, match=cause):
+    with refused(f"output-{cause}", OutputError):
         check_outputs([tmp_path / name for name in names], overwrite=True)

@@ -47,7 +47,7 @@ class Transitions:
             return dict(zip(map(_transition, keys.tolist()), counts.tolist(), strict=True))
 
         total: Counter[Transition] = Counter()
-        for counts in walk(in_block, list(pair.overlap.tiles(BLOCK, BLOCK)), "Counting classes"):
+        for counts in walk(in_block, list(pair.studied.tiles(BLOCK, BLOCK)), "Counting classes"):
             total.update(counts)
         spelling = "#{:06x}" if pair.before.count == 3 else "{}"
         names = {code: spelling.format(code) for transition in total for code in transition}

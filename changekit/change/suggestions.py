@@ -105,7 +105,7 @@ def _candidates(
     pair: Pair, rule: Model | None, features: FeatureStack, labelled: Callable | None, seed: int
 ) -> tuple[np.ndarray, ...]:
     """The places, features and evidence of a random draw of valid pixels that have no label."""
-    area = pair.overlap.snap(features.alignment)
+    area = pair.studied.snap(features.alignment)
     cells = evenly(list(area.tiles(*[_CELL + -_CELL % features.alignment] * 2)), _MOST_CELLS)
     share = CANDIDATES / sum(cell.shape[0] * cell.shape[1] for cell in cells)
 

@@ -7,7 +7,10 @@ import numpy as np
 
 
 class WithMedian(da.Array):
-    """Dask has a median along given axes only. This takes no axis to mean all of them."""
+    """Dask has a median along given axes only. This takes no axis to mean all of them.
+
+    It overrides NumPy's public protocol alone, and whatever is derived from it is a plain array.
+    """
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
         if function in (np.median, np.nanmedian) and len(args) == 1 and kwargs.get("axis") is None:

@@ -1,14 +1,13 @@
 """An area of interest: the part of a scene that is mapped, and its surroundings."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
-from affine import Affine
 
-from changekit.imagery.image import Band, Image, View
-from changekit.support.grid import Grid, Window, apply_affine
+from changekit.imagery.image import Image, View
+from changekit.support.grid import Grid, Window, moved
 
 #: The surroundings hold the area's bounds this many times, so that it is a minority in them.
 CONTEXT = 3
@@ -20,12 +19,6 @@ SMALL_SCENE = 2048**2
 
 class Region(Protocol):
     """Polygons on a grid."""
-
-    @property
-    def name(self) -> str: ...
-
-    @property
-    def window(self) -> Window: ...
 
     def burn(self, window: Window) -> np.ndarray: ...
 
@@ -69,12 +62,10 @@ class Area:
             outer = Window(*edges).clip(extent)
         return outer
 
-    def clip(self, image: Image) -> Image:
-        """An image of the scene on the area's grid, with NaN outside the region."""
-        return Clipped(image, self)
-
 
 class Clipped(View):
+    """An image of the scene on the area's grid, with NaN outside the region."""
+
     def __init__(self, source: Image, area: Area) -> None:
         super().__init__(source)
         self.area, self.grid = area, area.grid
@@ -90,23 +81,9 @@ class Clipped(View):
         np.copyto(out, np.nan, where=~inside)
 
 
-class Inside(Image):
-    """1 inside a region, else 0."""
-
-    def __init__(self, region: Region, grid: Grid, files: tuple[str, ...] = ()) -> None:
-        self.region, self.name, self.grid, self.files = region, region.name, grid, files
-        self.bands, self.block_shape = (Band(integer=True),), (512, 512)
-
-    def _load(self, out: np.ndarray, window: Window) -> None:
-        out[0] = self.region.burn(window)
-
-
 def part_of(grid: Grid, window: Window) -> Grid:
     """The grid of a window, which may reach past the edge."""
     if window == grid.window:
         return grid
-    a, b, _, d, e, _ = grid.transform[:6]
-    x, y = apply_affine(grid.transform, window.left, window.top)
-    return replace(
-        grid, shape=window.shape, transform=Affine(a, b, x, d, e, y), gcps=None, rpcs=None
-    )
+    transform = moved(grid.transform, window.top, window.left)
+    return Grid(window.shape, transform, grid.crs)

@@ -1,12 +1,13 @@
-"""Find what each band measures (red, nir, vv...) from the names of an image's bands."""
+"""Tell by its name what a band measures (red, nir, vv...), or that it is no measurement."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import PurePath
 
 from changekit.errors import InputError
-from changekit.feedback import listed, tell
+from changekit.feedback import listed, tell, warn
 from changekit.imagery.bands import Names, band_list
+from changekit.imagery.dates import day_in_name
 from changekit.imagery.image import Image
 from changekit.notices import notice
 
@@ -40,6 +41,19 @@ _IN_FILE_NAME = {
     _TM: r"LT0?[45][_\d]|LE0?7[_\d]",
 }
 _NUMBERED = re.compile(r"(?:s[rt]_?)?(b|band_?)0*(\d+a?)(?:_\d+m|_vcid_\d|, central wavelength.*)?")
+
+_QUALITY = re.compile(r"b?qa\d*|qc\d*|quality|radsat|msk|c?fmask\d*|udm\d?|scl|reliability")
+_AUXILIARY = re.compile(
+    # masks and probabilities
+    r"(cloud|data|water|snow)?masks?|clouds?|cld(prb)?|snw(prb)?|snow|clear|valid|flags?|cl[mp]"
+    r"|prob(ability)?|confidence|shadow|haze|layover|cs|state|udm1"
+    # the atmosphere, and what Landsat's surface temperature was worked out from
+    r"|aot|wvp|opacity|atran|cdist|[dtu]rad|emis|emsd"
+    # geometry, time and previews
+    r"|angle|inc|incidence|lia|zenith|azimuth|[sv][az]a|lat(itude)?|lon(gitude)?|doy|nobs|tci|pvi"
+)
+_MEASURED = re.compile(r"b\d\d?a?|band\d+|blue|green|red|nir\d*|swir\d*|[hv]{2}|nd[a-z]+|nbr")
+_TIME = re.compile(r"t|((date)?time(step|stamp)?|date|year|season|month|week|day|step|epoch)s?|doy")
 
 
 def band_roles(names: Names, files: Sequence[str] = ()) -> dict[str, int]:
@@ -163,3 +177,43 @@ def sensor_of(names: Names, files: Sequence[str]) -> str | None:
         return _TM
     # Landsat's B8 is panchromatic, and comes with the infrared of B5 or B7 if at all.
     return _MSI if "8" in numbers and not numbers & {"1", "5", "7"} else None
+
+
+def words_of(name: str) -> list[str]:
+    """The words of MSK_CLDPRB or localIncidenceAngle, in lower case."""
+    return re.findall(r"[a-z\d]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+
+
+def is_auxiliary(name: str | None) -> bool:
+    """QA_B4 is, and so is cloud_prob, but B4_cloud_free is not."""
+    words = words_of(name or "")
+    if any(map(_QUALITY.fullmatch, words)) or "day of the year" in " ".join(words):
+        return True
+    return any(map(_AUXILIARY.fullmatch, words)) and not any(map(_MEASURED.fullmatch, words))
+
+
+def is_time_axis(name: object, attrs: Mapping) -> bool:
+    """By its name, or by the attributes that the CF conventions give such an axis."""
+    return (
+        any(map(_TIME.fullmatch, words_of(str(name))))
+        or " since " in str(attrs.get("units"))
+        or attrs.get("axis") == "T"
+        or attrs.get("standard_name") == "time"
+    )
+
+
+def measured_bands(image: Image, trained_on: Names = (), *, quiet: bool = False) -> list[int]:
+    """The positions of the bands to use when the user names none.
+
+    A model gets the auxiliary bands that it was trained with.
+    """
+    offered = {at: band.name for at, band in enumerate(image.bands) if not band.optional}
+    unused = [at for at, name in offered.items() if is_auxiliary(name) and name not in trained_on]
+    if unused and len(unused) < len(offered) != len(trained_on):
+        names = listed([offered.pop(at) for at in unused])
+        if not quiet:
+            warn("bands-auxiliary", image.name, bands=names)
+    days = {day_in_name(name or "") for name in offered.values()} - {None}
+    if len(days) > 1 and len(offered) != len(trained_on):
+        raise InputError("bands-are-times", image.name)
+    return list(offered)

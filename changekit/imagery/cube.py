@@ -31,7 +31,7 @@ class Cube:
     """Images in order of date, on one grid. In a series, all have the same bands and units."""
 
     images: tuple[Image, ...]
-    #: The part of the grid that the sample comes from.
+    #: The part of the grid that the sample comes from. In a pair, AFTER covers all of it.
     studied: Window
     name: str = ""
     #: The row and column coordinates of the source, if it was an xarray object.

@@ -96,7 +96,7 @@ def _resample(values: np.ndarray, shifts: np.ndarray, margin: int) -> np.ndarray
 
 def follow_shift(pair: Pair, start: Shift | None) -> Displacement | None:
     """The displacement of AFTER, or None if the tie points add nothing to ``start``."""
-    area = pair.overlap
+    area = pair.studied
     rows = np.linspace(area.top, area.bottom - 1, np.clip(area.shape[0] // 16, 2, MOST_NODES))
     columns = np.linspace(area.left, area.right - 1, np.clip(area.shape[1] // 16, 2, MOST_NODES))
     places = np.array(list(product(rows, columns)))
@@ -117,7 +117,7 @@ def follow_shift(pair: Pair, start: Shift | None) -> Displacement | None:
 
 def _tie_points(pair: Pair, side: int) -> tuple[np.ndarray, np.ndarray, float]:
     """The centres of the patches that match, their shifts, and the spacing of the lattice."""
-    area = pair.overlap
+    area = pair.studied
     spacing = max(side / 2, math.sqrt(math.prod(area.shape) / MOST_POINTS))
     tops, lefts = (
         np.linspace(start, stop - side, round((stop - side - start) / spacing) + 1)

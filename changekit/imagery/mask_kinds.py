@@ -8,7 +8,7 @@ import numpy as np
 
 from changekit.errors import InputError
 from changekit.feedback import warn
-from changekit.imagery.auxiliary import words_of
+from changekit.imagery.band_roles import words_of
 from changekit.imagery.image import Band, Image, Mapped
 from changekit.notices import notice
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from changekit.imagery.area import Area
+from changekit.imagery.area import Area, Clipped
 from changekit.imagery.bands import Names, match_model
 from changekit.imagery.cube import Cube
 from changekit.imagery.image import Image
@@ -34,11 +34,6 @@ class Pair(Cube):
     def after(self) -> Image:
         return self.images[1]
 
-    @property
-    def overlap(self) -> Window:
-        """The part of the grid that AFTER covers."""
-        return self.studied
-
     def read(self, window: Window) -> tuple[np.ndarray, np.ndarray]:
         """Both dates as float32 (band, y, x), NaN in every band wherever any is missing."""
         before, after = self.before.read(window), self.after.read(window)
@@ -49,7 +44,7 @@ class Pair(Cube):
         """The pair on the area's grid, with no data outside it. Fits still see the scene."""
         axes = zip((self.coords or {}).items(), area.window.within(self.grid.window), strict=False)
         coords = {dimension: values[kept] for (dimension, values), kept in axes} or None
-        images, whole = tuple(map(area.clip, self.images)), area.grid.window
+        images, whole = tuple(Clipped(image, area) for image in self.images), area.grid.window
         return replace(self, images=images, studied=whole, coords=coords, scene=self, area=area)
 
     def sample(self, *, seed: int = 0) -> SceneSample:

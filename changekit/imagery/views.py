@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -50,8 +49,8 @@ class Mosaic(View):
                 empty[where] &= ~taken
 
     def _select(self, indices: list[int]) -> Image:
-        chosen: Any = self.declaring(self.bands[index] for index in indices)
-        chosen.sources = tuple(source.select(indices) for source in self.sources)
+        chosen = type(self)([source.select(indices) for source in self.sources], self.footprints)
+        chosen.name, chosen.bands = self.name, tuple(self.bands[index] for index in indices)
         return chosen
 
 
@@ -94,11 +93,6 @@ class Composite(Mosaic):
                 rows = strip.within(window)[0]
                 out[:, rows] = median([values.rows(rows) for values in passes])
         return out
-
-    def _select(self, indices: list[int]) -> Image:
-        chosen = Composite([source.select(indices) for source in self.sources], self.footprints)
-        chosen.name, chosen.bands = self.name, tuple(self.bands[index] for index in indices)
-        return chosen
 
 
 def median(layers: list[np.ndarray]) -> np.ndarray:

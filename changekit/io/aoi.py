@@ -13,47 +13,41 @@ import shapely
 from changekit.errors import InputError
 from changekit.feedback import tell, warn
 from changekit.imagery.area import Area
-from changekit.io.vectors.placing import DEGREES
-from changekit.io.vectors.regions import only_areas, read_polygons, read_region
+from changekit.io.vectors.placing import DEGREES, bounds_in, reprojected
+from changekit.io.vectors.regions import Region, only_areas, read_polygons
 from changekit.support.grid import Grid, Window
 
 
 def open_area(aoi: Any, grid: Grid, owner: str, overlap: Window | None = None) -> Area:
     """The area on the grid of ``owner``, of which the other dates cover ``overlap``."""
-    name, crs = "The area of interest", DEGREES if grid.crs else None
-    if box := _box(aoi):
-        if crs and not _in_degrees(box):
+    box, crs = _box(aoi), DEGREES if grid.crs else None
+    source = box or _geometry(aoi)
+    is_shape = isinstance(source, shapely.Geometry)
+    if is_shape and crs and not _in_degrees(source.bounds):
+        crs = None
+        if box:
             tell("aoi-in-image-crs", owner)
-            crs = None
-        aoi = _outline(box, degrees=bool(crs))
-    else:
-        aoi = _geometry(aoi)
-        if isinstance(aoi, shapely.Geometry) and not _in_degrees(aoi.bounds):
-            crs = None
-    region = read_region(aoi, grid, crs=crs)
-    if not isinstance(aoi, shapely.Geometry):
-        name = region.name
+    region = Region(source, grid, crs=crs)
+    name = "The area of interest" if is_shape else region.name
     if 0 in region.window.shape:
-        raise InputError("aoi-outside", name, image=owner, extent=_extent(grid))
+        extent = bounds_in(pyproj.CRS(DEGREES) if grid.crs else None, grid)
+        edges = ",".join(f"{edge:.7g}" for edge in extent)
+        raise InputError("aoi-outside", name, image=owner, extent=edges)
     if 0 in region.window.clip(overlap or grid.window).shape:
         raise InputError("aoi-on-one-date", name, image=owner)
     if region.beyond:
         warn("aoi-past-edge", name, image=owner)
-    files = (os.fspath(aoi),) if isinstance(aoi, str | os.PathLike) else ()
-    return Area(region, grid, region.bounds, files)
+    return Area(region, grid, region.bounds, region.files)
 
 
 def outline_in_degrees(aoi: Any) -> shapely.Geometry:
     """The area in longitude and latitude. Across the antimeridian, longitudes run past 180."""
-    if box := _box(aoi):
-        shapes, crs = np.array([_outline(box, degrees=_in_degrees(box))]), None
-    else:
-        layer = read_polygons(_geometry(aoi))
-        shapes, crs = only_areas(layer.geometries)[0], layer.crs
-    if crs not in (None, DEGREES):
-        to_degrees = pyproj.Transformer.from_crs(crs, DEGREES, always_xy=True)
+    box = _box(aoi)
+    layer = read_polygons(box or _geometry(aoi))
+    shapes = only_areas(layer.geometries)[0]
+    if layer.crs not in (None, DEGREES):
         shapes = shapely.segmentize(shapes, shapely.length(shapes) / 64 + 1e-9)
-        shapes = shapely.transform(shapes, lambda xy: np.transpose(to_degrees.transform(*xy.T)))
+        shapes = reprojected(shapes, pyproj.CRS(layer.crs), pyproj.CRS(DEGREES))
     west, _, east, _ = bounds = shapely.total_bounds(shapes)
     if not _in_degrees(bounds):
         raise InputError("aoi-without-crs")
@@ -66,8 +60,8 @@ def outline_in_degrees(aoi: Any) -> shapely.Geometry:
     return shapely.union_all(shapely.make_valid(shapes))
 
 
-def _box(aoi: Any) -> list[float] | None:
-    """The numbers of a box, however it is typed. None for anything else."""
+def _box(aoi: Any) -> shapely.Polygon | None:
+    """A box, however its numbers are typed. None for anything else."""
     if isinstance(aoi, str) and not os.path.exists(aoi):  # noqa: PTH110 (no raise)
         text = aoi.replace("−", "-").strip(" ()[]")
         if not re.fullmatch(r"[-+\d.,;eE\s]*", text):
@@ -84,12 +78,7 @@ def _box(aoi: Any) -> list[float] | None:
     crosses = _in_degrees(box) and west > 0 > east and west - east > 180
     if not (south < north and (west < east or crosses) and np.isfinite(box).all()):
         raise InputError("aoi-reversed", aoi)
-    return box
-
-
-def _outline(box: list[float], *, degrees: bool) -> shapely.Geometry:
-    west, south, east, north = box
-    return shapely.box(west, south, east + 360 * (degrees and east < west), north)
+    return shapely.box(west, south, east + 360 * crosses, north)
 
 
 def _geometry(aoi: Any) -> Any:
@@ -106,13 +95,3 @@ def _geometry(aoi: Any) -> Any:
 
 def _in_degrees(bounds: Any) -> bool:
     return bool((np.abs(bounds) <= (360, 90, 360, 90)).all())
-
-
-def _extent(grid: Grid) -> str:
-    from rasterio.transform import array_bounds
-
-    bounds = array_bounds(*grid.shape, grid.transform)
-    if grid.crs:
-        to_degrees = pyproj.Transformer.from_crs(grid.crs, DEGREES, always_xy=True)
-        bounds = to_degrees.transform_bounds(*bounds)
-    return ",".join(f"{edge:.7g}" for edge in bounds)

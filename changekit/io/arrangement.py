@@ -12,7 +12,7 @@ import numpy as np
 
 from changekit.errors import InputError
 from changekit.feedback import listed, tell
-from changekit.imagery.auxiliary import is_auxiliary
+from changekit.imagery.band_roles import is_auxiliary
 from changekit.imagery.dates import days_in_name
 from changekit.imagery.image import Image
 from changekit.io.acquisition import Acquisition
@@ -39,10 +39,8 @@ class _File:
 
     def _content(self) -> tuple[str, ...]:
         """What its bands are called, by its name or its own metadata. Empty if nothing says."""
-        if self.count == 1:
-            found = band_in_name(self.name) or BAND_IN_FILE_NAME.fullmatch(self.path.parent.name)
-            if found:
-                return (found[0].lower(),)
+        if self.count == 1 and (band := _band_of(self.name)):
+            return (band,)
         names = [name or "" for part in self.parts for name in part.band_names]
         # Some programs name a band after its file or its date, or just number it.
         if any(name in ("", self.path.stem) or days_in_name(name) for name in names):
@@ -71,23 +69,42 @@ def arrange(
 def bands_by_name(days: Mapping[str, date], orbits: Mapping[str, str | None]) -> list[list[str]]:
     """The files of a series that make one image, given the day and the orbit of each.
 
-    They are those whose names differ in no more than the band. A file of flags, as x_udm2.tif is,
-    joins the image of its day that is named most like it.
+    As in a pair, files that are each named after another band are one image. Where a band comes
+    twice, in slices or tiles, an image is the files whose names differ in no more than the band.
+    A file of flags, as x_udm2.tif is, joins the image of its day that is named most like it.
     """
     words = zip(days, own_words(list(days)), strict=True)
     flags = {path for path, own in words if is_auxiliary(own)}
     imaged = {day for path, day in days.items() if path not in flags}
     if sum(days[path] in imaged for path in flags) <= len(flags) / 2:  # as in 2024-03-05_clear.tif
         flags = set()
-    scenes = defaultdict[date, dict[tuple, list[str]]](dict)
+    passes, scenes = defaultdict(list), defaultdict[date, list[list[str]]](list)
     for path in [path for path in days if path not in flags]:
-        stem, band = PurePath(path).stem, band_in_name(path)
-        scene = stem[: band.start()] + stem[band.end() :] if band else path
-        scenes[days[path]].setdefault((orbits[path], scene), []).append(path)
+        passes[days[path], orbits[path]].append(path)
+    for (day, _), paths in passes.items():
+        are_bands, images = _all_differ(list(map(_band_of, paths))), defaultdict(list)
+        for path in paths:
+            images["" if are_bands else _without_band(path)].append(path)
+        scenes[day] += images.values()
     for path in sorted(flags):
         if days[path] in scenes:
-            max(scenes[days[path]].values(), key=partial(_likeness, path)).append(path)
-    return [files for own in scenes.values() for files in own.values()]
+            max(scenes[days[path]], key=partial(_likeness, path)).append(path)
+    return [files for own in scenes.values() for files in own]
+
+
+def _band_of(path: str) -> str | None:
+    """The band that a file or its folder is named after."""
+    found = band_in_name(path) or BAND_IN_FILE_NAME.fullmatch(PurePath(path).parent.name)
+    return found[0].lower() if found else None
+
+
+def _without_band(path: str) -> str:
+    stem, band = PurePath(path).stem, band_in_name(path)
+    return stem[: band.start()] + stem[band.end() :] if band else path
+
+
+def _all_differ(contents: Sequence[object]) -> bool:
+    return all(contents) and len(set(contents)) == len(contents)
 
 
 def _likeness(path: str, files: Sequence[str]) -> float:
@@ -99,8 +116,7 @@ def _groups(
 ) -> dict[tuple, list[_File]]:
     """The files of each day and place, which are the bands of one image."""
     stack: dict[tuple, list[_File]] = {((), 0): files}
-    contents = [file.content for file in files]
-    if all(contents) and len(set(contents)) == len(files):
+    if _all_differ([file.content for file in files]):
         return stack
     covers = _covers(files)
     places = (np.minimum(covers, covers.T) >= _SAME_PLACE).argmax(axis=1).tolist()

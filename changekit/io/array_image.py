@@ -11,7 +11,7 @@ import numpy as np
 import xarray as xr
 
 from changekit.errors import InputError
-from changekit.imagery.auxiliary import is_time_axis
+from changekit.imagery.band_roles import is_time_axis
 from changekit.imagery.fill import with_colour_nodata
 from changekit.imagery.image import Band, Image, Source
 from changekit.imagery.units import without_stale_scales

@@ -8,7 +8,7 @@ import numpy as np
 
 from changekit.errors import InputError
 from changekit.feedback import tell
-from changekit.imagery.auxiliary import is_auxiliary, words_of
+from changekit.imagery.band_roles import is_auxiliary, words_of
 from changekit.imagery.image import Image
 from changekit.imagery.mask_kinds import KINDS, MaskKind, cloud_rank, recognise
 from changekit.imagery.sampling import evenly, sample_image

@@ -145,3 +145,13 @@ def session() -> Any:
     for scheme in ("http://", "https://"):
         client.mount(scheme, requests.adapters.HTTPAdapter(max_retries=retry))
     return client
+
+
+def download(url: str) -> bytes:
+    try:
+        with session() as client:
+            reply = client.get(url, headers=authorization(url), timeout=TIMEOUT)
+        reply.raise_for_status()
+    except OSError as error:
+        raise InputError("download-failed", url, cause=str(error)) from None
+    return reply.content

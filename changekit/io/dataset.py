@@ -3,19 +3,21 @@
 import os
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import rasterio
 import rasterio.env
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.io import DatasetReader
 
+from changekit.engine.interrupts import interruptible
 from changekit.errors import InputError
-from changekit.io.credentials import authorization, signed
-from changekit.io.remote import FORGET, Settings, server_trouble, with_defaults
+from changekit.io.credentials import authorization, for_asset, signed
+from changekit.io.products.listing import openable
+from changekit.io.remote import FORGET, Settings, server_trouble, users_settings, with_defaults
 from changekit.notices import Notice, notice
 from changekit.support.files import PathLike
 from changekit.support.grid import Grid
@@ -34,6 +36,10 @@ VECTOR_SUFFIXES = ".shp", ".gpkg", ".geojson", ".json", ".kml", ".kmz", ".fgb", 
 #: These formats name other files, on any host.
 _REFERRING = "VRT", "GTI", "STACIT", "STACTA", "WMS", "WMTS", "WCS"
 _NO_GEOREFERENCING = ("ignore", None, NotGeoreferencedWarning, None, 0)
+
+Result = TypeVar("Result")
+
+_NO_SIDE_FILES = {"GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR"}
 
 
 @contextmanager
@@ -131,3 +137,21 @@ def _root_cause(error: BaseException) -> str:
     while error.__cause__:
         error = error.__cause__
     return " ".join(str(error).split()).rstrip(".")
+
+
+def read_asset(path: str, read: Callable[[DatasetReader], Result]) -> Result:
+    """``read`` of the open file. An image made there keeps its credentials."""
+    if "://" not in path:
+        with open_dataset(openable(path)) as dataset:
+            return read(dataset)
+    settings = for_asset(path, users_settings(path))
+
+    def fetched() -> Result:
+        # Side files cost a request each, so they are sought only for a file that has no CRS.
+        with open_dataset(path, _NO_SIDE_FILES | settings) as dataset:
+            if dataset.crs:
+                return read(dataset)
+        with open_dataset(path, settings) as dataset:
+            return read(dataset)
+
+    return interruptible(fetched)

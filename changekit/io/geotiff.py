@@ -1,11 +1,11 @@
-"""One GeoTIFF on its way to disk: its layout, its description, and the proof that it is whole."""
+"""GeoTIFFs on their way to disk: their layout, their description, and proof that they are whole."""
 
 import itertools
 import json
 import os
 import struct
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -21,16 +21,16 @@ from rasterio.errors import RasterioError
 
 from changekit.engine.chunks import TILE
 from changekit.engine.workers import in_threads, worker_count
-from changekit.errors import OutputError
+from changekit.errors import ChangekitError, InputError, OutputError
 from changekit.io.dataset import no_georeferencing_warning
 from changekit.io.tiles import LAYOUT, Tiles, TileWriter
 from changekit.notices.secrets import without_secrets
-from changekit.support.files import PathLike
+from changekit.support.files import PathLike, atomic_output
 from changekit.support.grid import Grid, Window
 from changekit.support.legend import NODATA, Colour, class_colours, parse_class_names
 
 #: To hold while files are written. GDAL's cache would otherwise grow to 5% of the memory.
-GDAL_SETTINGS = {
+_GDAL_SETTINGS = {
     "GDAL_CACHEMAX": 32 * 2**20,
     "GDAL_TIFF_OVR_BLOCKSIZE": TILE,
     "ZSTD_LEVEL_OVERVIEW": 1,
@@ -157,6 +157,28 @@ class GeoTIFF:
                 yield
         except (RasterioError, CPLE_BaseError, OSError, struct.error) as error:
             raise OutputError("output-incomplete", self._target) from error
+
+
+@contextmanager
+def open_outputs(
+    headers: Mapping[Any, Header], *, overwrite: bool = False
+) -> Iterator[list[GeoTIFF]]:
+    """Drafts of these files, which take their names only once all are whole."""
+    with ExitStack() as stack:
+        stack.enter_context(rasterio.Env(**_GDAL_SETTINGS))
+        files = []
+        for path, header in headers.items():
+            draft = stack.enter_context(atomic_output(path, overwrite=overwrite))
+            files.append(stack.enter_context(GeoTIFF(draft, Path(path), header)))
+        try:
+            yield files
+        except ChangekitError:
+            raise
+        except OSError as error:  # from a reader in the user's own graph; not the disk's fault
+            name, cause = Path(next(iter(headers))).name, str(error.__cause__ or error)
+            raise InputError("input-failed-midway", name, cause=cause) from error
+        for file in files:
+            file.finish()
 
 
 def _write_categories(path: Path, names: dict[int, str], colours: dict[int, Colour]) -> None:

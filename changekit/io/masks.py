@@ -13,7 +13,6 @@ import numpy as np
 
 from changekit.errors import InputError
 from changekit.feedback import listed, tell, warn
-from changekit.imagery.area import Inside
 from changekit.imagery.bands import band_list
 from changekit.imagery.cube import FEWEST_DATES
 from changekit.imagery.dates import date_of_each, day_in_name, days_in_name
@@ -146,15 +145,14 @@ def _is_polygons(source: Any) -> bool:
 
 
 def _polygons(source: Any, image: Image, *, quiet: bool) -> Image:
-    from changekit.io.vectors.regions import read_region
+    from changekit.io.vectors.regions import Region
 
-    region = read_region(source, image.grid)
+    region = Region(source, image.grid)
     if 0 in region.window.shape:
         warn("mask-elsewhere", region.name, image=image.name)
     elif not quiet:
         tell("mask-of-polygons", region.name)
-    files = (os.fspath(source),) if isinstance(source, str | os.PathLike) else ()
-    return Inside(region, image.grid, files)
+    return region
 
 
 def _is_named(band: str | None, kind: MaskKind | None) -> bool:

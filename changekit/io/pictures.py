@@ -1,8 +1,6 @@
 """Images that are classified whole: photographs, tiles and arrays of either."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -84,10 +82,12 @@ def open_picture(
         source = _bands_first(source, name)
     elif isinstance(source, str | os.PathLike) and is_file(source):
         white, orientation, colours = _header(source)
-    with _without_notes():
+    with feedback.holding() as held:  # a note would be repeated for each of thousands
         reading = Reading(bands=bands or colours, nodata=nodata, mask_buffer=0)
         request = replace(requests_of(reading)[0], auxiliary=True)
         image = Converted(open_source(source, **vars(request)))
+    for doubt in held.warnings:
+        feedback.warn(doubt)
     if isinstance(source, xr.DataArray):
         image.name = name
     rescaled = any((band.scale, band.offset) != (1, 0) for band in image.bands)
@@ -119,17 +119,3 @@ def _bands_first(array: np.ndarray, name: str) -> xr.DataArray:
         array, alpha = array[:-1], array[-1]
         array = array if alpha.all() else np.where(alpha, array, np.float32(np.nan))
     return xr.DataArray(array, dims=("band", "y", "x"))
-
-
-@contextmanager
-def _without_notes() -> Iterator[None]:
-    """A note on how a file is read would be repeated for each of thousands."""
-
-    def never(record: object) -> bool:
-        return False
-
-    feedback.logger.addFilter(never)
-    try:
-        yield
-    finally:
-        feedback.logger.removeFilter(never)

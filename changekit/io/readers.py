@@ -12,7 +12,7 @@ from rasterio.io import DatasetReader
 from changekit.engine.interrupts import interruptible
 from changekit.errors import InputError
 from changekit.feedback import listed
-from changekit.imagery.auxiliary import is_auxiliary, is_time_axis
+from changekit.imagery.band_roles import is_auxiliary, is_time_axis
 from changekit.imagery.fill import with_colour_nodata
 from changekit.imagery.image import Image
 from changekit.imagery.units import without_stale_scales

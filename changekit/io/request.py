@@ -1,12 +1,12 @@
 """How the user wants images read: the keywords, and what they ask of one date."""
 
 import math
-from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, TypedDict
 
 from changekit.errors import InputError
-from changekit.imagery.auxiliary import is_auxiliary
+from changekit.imagery.band_roles import is_auxiliary
 from changekit.imagery.bands import BandChoice, Names, parse_bands
 from changekit.imagery.image import Band
 from changekit.imagery.units import UNITS
@@ -14,6 +14,12 @@ from changekit.imagery.values import missing_values
 from changekit.support.lists import as_list
 
 MAX_BUFFER = 200
+#: The keywords that may tell the dates of a pair apart, and the refusal of each.
+_OF_EACH_DATE = {
+    "units": "units-unreadable",
+    "scale": "scale-unreadable",
+    "offset": "offset-unreadable",
+}
 
 
 class Reading(TypedDict, total=False):
@@ -112,12 +118,7 @@ def requests_of(reading: Reading, dates: int = 1) -> list[Request]:
         aoi=reading.get("aoi"),
         own_masks=not any(map(_is_none, masks)),
     )
-    words = zip(
-        _for_each_date(reading.get("units"), _unit, dates, "units-unreadable"),
-        _for_each_date(reading.get("scale"), _scale, dates, "scale-unreadable"),
-        _for_each_date(reading.get("offset"), _finite, dates, "offset-unreadable"),
-        strict=True,
-    )
+    words = zip(*(_for_each_date(reading, key, dates) for key in _OF_EACH_DATE), strict=True)
     return [replace(shared, units=unit, scale=scale, offset=shift) for unit, scale, shift in words]
 
 
@@ -135,31 +136,23 @@ def _nodata(nodata: float | str | None) -> float | None:
         raise InputError("nodata-unreadable", nodata) from None
 
 
-def _for_each_date(given: Any, parse: Callable[[str], Any], dates: int, refusal: str) -> list:
+def _for_each_date(reading: Reading, key: str, dates: int) -> list:
     """One word for all dates, or one for each, as in ``power,db``."""
+    given = reading.get(key)
     if given is None:
         return [None] * dates
     words = given if isinstance(given, list | tuple) else str(given).split(",")
-    try:
-        values = [parse(str(word).strip().lower()) for word in words]
-    except ValueError:
-        values = []
-    if len(values) not in (1, dates):
-        raise InputError(refusal, given)
+    values = [_value(key, str(word).strip().lower()) for word in words]
+    if None in values or len(values) not in (1, dates):
+        raise InputError(_OF_EACH_DATE[key], given)
     return values * (dates // len(values))
 
 
-def _unit(word: str) -> str:
-    return UNITS[UNITS.index(word)]
-
-
-def _finite(word: str) -> float:
-    if not math.isfinite(float(word)):
-        raise ValueError(word)
-    return float(word)
-
-
-def _scale(word: str) -> float:
-    if _finite(word) <= 0:
-        raise ValueError(word)
-    return float(word)
+def _value(key: str, word: str) -> str | float | None:
+    """None for a word that this keyword does not take."""
+    if key == "units":
+        return word if word in UNITS else None
+    with suppress(ValueError):
+        if (0 if key == "scale" else -math.inf) < float(word) < math.inf:
+            return float(word)
+    return None

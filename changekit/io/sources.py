@@ -18,7 +18,7 @@ import numpy as np
 from changekit.errors import InputError
 from changekit.feedback import listed, tell, warn
 from changekit.imagery.area import part_of
-from changekit.imagery.auxiliary import measured_bands
+from changekit.imagery.band_roles import measured_bands
 from changekit.imagery.bands import check_band_count, find_bands
 from changekit.imagery.dates import day_in_name
 from changekit.imagery.image import Image

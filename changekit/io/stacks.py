@@ -1,10 +1,11 @@
 """Split whatever a user calls a stack into the sources of its dates."""
 
+import calendar
 import datetime
 import re
 import sys
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from changekit.errors import InputError
-from changekit.feedback import warn
+from changekit.feedback import listed, warn
 from changekit.imagery.dates import TAGS, date_in_tags, date_of_each, day_in_name, days_in_name
 from changekit.imagery.image import Image
 from changekit.io.acquisition import (
@@ -28,7 +29,6 @@ from changekit.io.dataset import open_dataset
 from changekit.io.passes import split_passes
 from changekit.io.readers import BAND_IN_FILE_NAME, RASTER_SUFFIXES, band_in_name, read_bands
 from changekit.io.request import Request
-from changekit.io.time_axis import along_time, is_cube_file, open_cube_file, time_axis_of
 from changekit.support.bounded_json import load_json
 from changekit.support.grid import Window
 from changekit.support.lists import as_list
@@ -39,8 +39,13 @@ _VAGUE_TAGS = "date", "datetime"
 
 if TYPE_CHECKING:
     import dask.array as da
+    import xarray as xr
 
 _LAYERS_SIDE = 256
+
+
+_CUBES = ".nc", ".nc4", ".netcdf", ".zarr"
+_TIME_NAMES = "time", "t", "date", "datetime", "solar_day", "year"
 
 
 def split_dates(stack: Any, request: Request, *, whole: bool = True) -> list[Acquisition]:
@@ -54,10 +59,10 @@ def split_dates(stack: Any, request: Request, *, whole: bool = True) -> list[Acq
 
 def dates_within(path: str) -> list[Acquisition]:
     """The dates of a file that holds several, and none for any other."""
-    if is_cube_file(path):
-        cube = open_cube_file(path)
-        several = cube.sizes.get(time_axis_of(cube), 0) > 1
-        return along_time(cube, display_name(path)) if several else []
+    if _is_cube_file(path):
+        cube = _open_cube_file(path)
+        several = cube.sizes.get(_time_axis_of(cube), 0) > 1
+        return _along_time(cube, display_name(path)) if several else []
     with open_dataset(path) as dataset:
         return _dated_bands(path, _dated_band_names(path, dataset), Request(codes=True))
 
@@ -85,16 +90,16 @@ def _parts_of(stack: Any, request: Request, whole: bool) -> list[Acquisition]:
 
 
 def _in_cubes(paths: Sequence[str], whole: bool) -> list[Acquisition]:
-    if paths and all(map(is_cube_file, paths)):
-        cubes = {path: open_cube_file(path) for path in paths}
-        if (whole and len(paths) == 1) or all(time_axis_of(cube) for cube in cubes.values()):
+    if paths and all(map(_is_cube_file, paths)):
+        cubes = {path: _open_cube_file(path) for path in paths}
+        if (whole and len(paths) == 1) or all(_time_axis_of(cube) for cube in cubes.values()):
             return _of_arrays([(display_name(path), cube) for path, cube in cubes.items()], whole)
     return []
 
 
 def _of_arrays(arrays: Sequence[tuple[str, Any]], whole: bool) -> list[Acquisition]:
     part = len(arrays) > 1 or not whole
-    return [one for name, array in arrays for one in along_time(array, name, part=part)]
+    return [one for name, array in arrays for one in _along_time(array, name, part=part)]
 
 
 def rasters_in(path: str) -> list[str]:
@@ -220,3 +225,81 @@ def _without_dates(names: Sequence[str], days: Sequence[datetime.date]) -> list[
     kept = {word for word in seen if len(seen[word]) > most and not scene.fullmatch(word)}
     rests = ["_".join(word for word in own if word in kept) for own in words]
     return [[rest, *BAND_IN_FILE_NAME.findall(rest)][-1] or None for rest in rests]
+
+
+def _is_cube_file(path: str) -> bool:
+    return Path(path).suffix.lower() in _CUBES
+
+
+def _open_cube_file(path: str) -> "xr.Dataset":
+    import xarray as xr
+
+    if not (is_gdal_name(path) or Path(path).exists()):
+        raise InputError("file-missing", display_name(path))
+    engine = "zarr" if path.rstrip("/").lower().endswith(".zarr") else None
+    options: dict[str, Any] = {"consolidated": False} if engine and not is_gdal_name(path) else {}
+    source = path if is_gdal_name(path) else Path(path).absolute()
+    try:
+        cube = xr.open_dataset(source, engine=engine, decode_coords="all", cache=False, **options)
+    except (OSError, ValueError, KeyError) as error:
+        cause = str(error).splitlines()[0].split(". ")[0]
+        raise InputError("cube-unreadable", display_name(path), cause=cause) from error
+    time = _time_axis_of(cube)
+    stored = [variable.encoding.get("preferred_chunks", {}) for variable in cube.values()]
+    # Date by date, a chunk that holds many would be decoded for each of them.
+    if deep := next((chunks for chunks in stored if chunks.get(time, 1) > 1), None):
+        sides = {dim: size * -(-256 // size) for dim, size in deep.items()}
+        return cube.chunk(sides | {time: deep[time]})
+    return cube
+
+
+def _time_axis_of(array: "xr.DataArray | xr.Dataset") -> Hashable | None:
+    """The axis of dates, or else the coordinate that dates another axis or the one image."""
+    dated = [key for key, one in array.coords.items() if one.ndim < 2 and one.dtype.kind == "M"]
+    named = [key for key in (*array.dims, *dated) if str(key).lower() in _TIME_NAMES]
+    spelt = [
+        dim
+        for dim in array.dims
+        if array[dim].dtype.kind in "OU" and all(days_in_name(str(v)) for v in array[dim].values)
+    ]
+    return next(iter([key for key in dated if key in array.dims] + named + spelt), None)
+
+
+def _along_time(
+    array: "xr.DataArray | xr.Dataset", name: str, *, part: bool = False
+) -> list[Acquisition]:
+    """Only a ``part`` of a stack may be one image with one date."""
+    if (time := _time_axis_of(array)) is None or not (part or array[time].ndim):
+        raise InputError("cube-timeless", name, axes=listed(array.dims))
+    if time not in array.dims:
+        array = array.swap_dims({array[time].dims[0]: time}) if array[time].ndim else array
+        array = array if time in array.dims else array.expand_dims(time)
+    check_date_count(array.sizes[time], MAX_PARTS_OF_DATES)
+    days = _days_of_times(array[time].values, f"{name}'s {time}")
+    if hasattr(array, "data_vars"):  # a variable with no dates is no band
+        still = [key for key, v in array.items() if v.ndim > 1 and time not in v.dims]
+        array = array.drop_vars(still)
+        array = array.set_coords([key for key, v in array.items() if v.dims == (time,)])
+    elif array.name and "long_name" not in array.attrs and "band" not in {*array.dims} - {time}:
+        array = array.assign_attrs(long_name=str(array.name))
+    dates = [array.isel({time: at}, drop=time == "band") for at in range(len(days))]
+    each = zip(days, dates, array[time].values, strict=True)
+    found = [acquired_on(day, orbit_in(one.coords), one, when=str(when)) for day, one, when in each]
+    if max(Counter(days).values(), default=0) > 24:
+        raise InputError("cube-many-times", name)
+    return found
+
+
+def _days_of_times(times: np.ndarray, name: str) -> list[datetime.date]:
+    if times.dtype.kind == "M" and not np.isnat(times).any():
+        return times.astype("datetime64[D]").tolist()
+    if all(hasattr(time, "calendar") for time in times):  # a year of 360 days has a 30 February
+        lengths = [calendar.monthrange(time.year, time.month)[1] for time in times]
+        both = zip(times, lengths, strict=True)
+        return [datetime.date(time.year, time.month, min(time.day, most)) for time, most in both]
+    if times.dtype.kind in "OUS":
+        return date_of_each([str(time) for time in times])
+    whole = times.dtype.kind in "iu"
+    if whole and (((times > 1950) & (times < 2100)) | (times // 10**7 == 2)).all():
+        return date_of_each([str(time) for time in times])
+    raise InputError("cube-bad-times", name, times=listed(times[:3]))

@@ -22,7 +22,7 @@ from changekit.imagery.image import Image, View
 from changekit.imagery.views import Stack
 from changekit.io.dataset import no_georeferencing_warning
 from changekit.notices import notice
-from changekit.support.grid import Grid, Window, align, apply_affine
+from changekit.support.grid import Grid, Window, align, moved
 
 WARP_TILE = 512
 #: Tiles shrink so that each reads no more source pixels across than this.
@@ -92,7 +92,7 @@ def translated(image: Image, rows: float, columns: float) -> Image:
     """The image with each pixel taken from this far down and to the right."""
     grid = image.grid
     plane = Grid(grid.shape, Affine.scale(2, -2))  # GDAL would take the identity for no transform
-    sampled = replace(plane, transform=_moved(plane.transform, rows, columns))
+    sampled = replace(plane, transform=moved(plane.transform, rows, columns))
     if offset := align.whole_pixel_offset(plane, sampled):
         return Cropped(image, grid, offset)
     return Warped(image, grid, Resampling.bilinear, frames=(plane, sampled))
@@ -176,17 +176,12 @@ class Warped(View):
         """Given plain arrays, `reproject` changes the warning filters, which threads share."""
         # Within one CRS only the transforms matter, but GDAL insists on having a CRS.
         crs = grid.crs if self.origin.crs and self.target.crs else CRS.from_epsg(3857)
-        transform = _moved(grid.transform, window.top, window.left)
+        transform = moved(grid.transform, window.top, window.left)
         height, width = window.shape
         with no_georeferencing_warning():
             return rasterio.open(
                 "tile", "w+", "MEM", width, height, self.count, crs, transform, "float32", np.nan
             )
-
-
-def _moved(transform: Affine, rows: float, columns: float) -> Affine:
-    x, y = apply_affine(transform, columns, rows)
-    return Affine(transform.a, transform.b, x, transform.d, transform.e, y)
 
 
 def _reduction(source: Grid, target: Grid) -> float:
@@ -228,7 +223,7 @@ def _control(grid: Grid) -> tuple:
 
 
 def _place(grid: Grid) -> str:
-    centre = _moved(grid.transform, grid.shape[0] / 2, grid.shape[1] / 2)
+    centre = moved(grid.transform, grid.shape[0] / 2, grid.shape[1] / 2)
     code = grid.crs and grid.crs.to_epsg()
     return f"centre {centre.c:.8g}, {centre.f:.8g}" + (f" in EPSG:{code}" if code else "")
 

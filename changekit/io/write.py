@@ -1,27 +1,20 @@
-"""Stream arrays into GeoTIFFs that appear whole or not at all."""
+"""Stream a DataArray into a GeoTIFF that appears whole or not at all."""
 
-from __future__ import annotations
-
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
 from functools import partial
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
+import dask.array as da
 import numpy as np
-import rasterio
+import xarray as xr
 
 from changekit.engine.chunks import default_chunks, fits, whole_tiles, windows_of
 from changekit.engine.graph import stream_windows
-from changekit.errors import ChangekitError, InputError
-from changekit.io.geotiff import GDAL_SETTINGS, GeoTIFF, Header, check_geotiff_name
+from changekit.errors import InputError
+from changekit.io.array_image import files_of, true_attrs
+from changekit.io.coordinates import grid_of, spatial_dims
+from changekit.io.geotiff import Header, check_geotiff_name, open_outputs
 from changekit.io.tiles import Tiles, compress
-from changekit.support.files import PathLike, atomic_output, check_outputs
+from changekit.support.files import PathLike, check_outputs
 from changekit.support.grid import Window
-
-if TYPE_CHECKING:
-    import dask.array as da
-    import xarray as xr
 
 
 def write_raster(array: xr.DataArray, path: PathLike, *, overwrite: bool = False) -> None:
@@ -37,51 +30,23 @@ def write_raster(array: xr.DataArray, path: PathLike, *, overwrite: bool = False
         path: The GeoTIFF to write.
         overwrite: Replace the file if it exists.
     """
-    from changekit.io.array_image import files_of
-
     given, array = array, _writable(array, path)
     check_outputs([path], overwrite=overwrite, inputs=files_of(given))
     data = _in_blocks(array)
     windows = list(windows_of(whole_tiles(data.chunks[-2:])).values())
-    with open_outputs({path: _header(array)}, overwrite=overwrite) as (file,):
+    grid, count = grid_of(array), len(array) if array.ndim == 3 else None
+    header = Header(
+        grid, array.dtype, array.rio.nodata, _band_names(array), true_attrs(array), count
+    )
+    with open_outputs({path: header}, overwrite=overwrite) as (file,):
         encode = partial(_compressed, array.dtype)
         stream_windows(
             encode, windows, lambda _, tiles: file.write(tiles), "Writing", arrays=[data]
         )
 
 
-@contextmanager
-def open_outputs(
-    headers: Mapping[Any, Header], *, overwrite: bool = False
-) -> Iterator[list[GeoTIFF]]:
-    """Drafts of these files, which take their names only once all are whole."""
-    with ExitStack() as stack:
-        stack.enter_context(rasterio.Env(**GDAL_SETTINGS))
-        files = []
-        for path, header in headers.items():
-            draft = stack.enter_context(atomic_output(path, overwrite=overwrite))
-            files.append(stack.enter_context(GeoTIFF(draft, Path(path), header)))
-        try:
-            yield files
-        except ChangekitError:
-            raise
-        except OSError as error:  # from a reader in the user's own graph; not the disk's fault
-            name, cause = Path(next(iter(headers))).name, str(error.__cause__ or error)
-            raise InputError("input-failed-midway", name, cause=cause) from error
-        for file in files:
-            file.finish()
-
-
 def _compressed(dtype: np.dtype, window: Window, block: np.ndarray) -> Tiles:
     return compress(window, np.asarray(block, dtype))
-
-
-def _header(array: xr.DataArray) -> Header:
-    from changekit.io.array_image import true_attrs
-    from changekit.io.coordinates import grid_of
-
-    grid, count = grid_of(array), len(array) if array.ndim == 3 else None
-    return Header(grid, array.dtype, array.rio.nodata, _band_names(array), true_attrs(array), count)
 
 
 def _band_names(array: xr.DataArray) -> list[str]:
@@ -95,10 +60,6 @@ def _band_names(array: xr.DataArray) -> list[str]:
 
 
 def _writable(array: xr.DataArray, path: PathLike) -> xr.DataArray:
-    import xarray as xr
-
-    from changekit.io.coordinates import spatial_dims
-
     check_geotiff_name(path)
     is_raster = isinstance(array, xr.DataArray) and array.ndim in (2, 3)
     if not (is_raster and array.size and array.dtype.kind in "buifc"):
@@ -111,8 +72,6 @@ def _writable(array: xr.DataArray, path: PathLike) -> xr.DataArray:
 
 def _in_blocks(array: xr.DataArray) -> da.Array:
     """In its own chunks, unless a worker could not hold one."""
-    import dask.array as da
-
     height, width = array.shape[-2:]
     pixel_bytes = array.nbytes // (height * width)
     chunks = (*array.shape[:-2], *default_chunks((height, width), pixel_bytes))

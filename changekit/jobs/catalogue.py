@@ -19,11 +19,10 @@ from changekit.imagery.bands import parse_bands
 from changekit.imagery.periods import Period, PeriodLike, read_period
 from changekit.io.aoi import outline_in_degrees
 from changekit.io.stac import passes as choice
-from changekit.io.stac.api import Catalogue, likely_collections, nothing_found
+from changekit.io.stac.api import Catalogue, footprint, likely_collections, nothing_found
 from changekit.io.stac.documents import Item, is_document, items_at, write_items
-from changekit.io.stac.items import is_radar, orbit_of
+from changekit.io.stac.items import bytes_to_fetch, is_radar, orbit_of
 from changekit.io.stac.passes import Pass, Survey, passes_of, share_seen
-from changekit.io.stac.sizes import bytes_to_fetch
 from changekit.notices.secrets import without_secrets
 from changekit.support.files import PathLike
 from changekit.support.lists import as_list
@@ -57,7 +56,7 @@ class Selection:
     @property
     def sizes(self) -> list[int]:
         """For each Item, about how many bytes of it hold the area."""
-        return [bytes_to_fetch(item, self._area, self._bands) for item in self.items]
+        return [bytes_to_fetch(i, footprint(i, self._area).bounds, self._bands) for i in self.items]
 
     def beside(self, output: PathLike) -> Path:
         """Where the Items of the map ``output`` are saved."""

@@ -9,8 +9,7 @@ from changekit.change.mapping import Map
 from changekit.errors import InputError
 from changekit.feedback import collect_warnings, tell
 from changekit.imagery.pair import Pair
-from changekit.io.geotiff import Header, check_geotiff_name
-from changekit.io.write import open_outputs
+from changekit.io.geotiff import Header, check_geotiff_name, open_outputs
 from changekit.jobs.arguments import Setup, given
 from changekit.jobs.facts import outside_of, provenance
 from changekit.jobs.report import ReportOptions

@@ -7,15 +7,20 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
+import shapely
+
 from changekit.errors import InputError, OutputError
 from changekit.feedback import listed, warn
 from changekit.imagery.periods import PeriodLike, read_period
 from changekit.io.aoi import outline_in_degrees
-from changekit.io.stac.api import COVERED, Catalogue, coverage, nothing_found
+from changekit.io.stac.api import Catalogue, footprint, nothing_found
 from changekit.io.stac.documents import Item, write_items
 from changekit.io.stac.items import cloud_of, day_of, is_radar, orbit_of
 from changekit.notices.secrets import secrets_in_environment
 from changekit.support.files import PathLike, check_outputs
+
+#: Items that show this share of an area show all of it.
+_COVERED = 0.99
 
 
 def search(
@@ -54,14 +59,14 @@ def search(
     items = Catalogue(catalogue).items(collection, area, period)
     if not items:
         raise nothing_found(collection, period, area)
-    covered = coverage(items, area)
-    if covered < COVERED:
+    covered = _coverage(items, area)
+    if covered < _COVERED:
         warn("search-covers-part", covered)
     for option, value, keep in ("orbit", orbit, _on_orbit), ("max_cloud", max_cloud, _clear):
         if value is not None:
             items, before = keep(items, value), covered
-            covered = coverage(items, area)
-            if covered < COVERED * before:
+            covered = _coverage(items, area)
+            if covered < _COVERED * before:
                 warn("search-filter-uncovers", covered, option=option, before=before)
     radar = {orbit_of(item) for item in items if is_radar(item)}
     if len(radar - {None}) > 1:
@@ -82,6 +87,11 @@ def summary(items: Sequence[Item]) -> tuple[list[str], list[list[object]]]:
         known = [cover for cover in covers if cover is not None]
         rows.append([day, orbit, len(covers), f"{sum(known) / len(known):.0f}%" if known else ""])
     return ["date", "orbit", "items", "cloud"], rows
+
+
+def _coverage(items: list[Item], area: shapely.Geometry) -> float:
+    """The share of an area that lies in the footprint of any of these Items."""
+    return shapely.union_all([footprint(item, area) for item in items]).area / area.area
 
 
 def _is_not_the_users(catalogue: str, href: str) -> bool:

@@ -10,13 +10,8 @@ from typing import Any
 
 from changekit.errors import InputError
 from changekit.feedback import tell
-from changekit.support.paths import (
-    PathLike,
-    display_name,
-    expand,
-    is_remote,
-    local_part,
-)
+from changekit.support.lists import as_list
+from changekit.support.paths import PathLike, display_name, expand, is_remote, local_part, relative
 
 IMAGES = "before", "after", "images"
 #: The keywords of reading that hold no file.
@@ -110,8 +105,7 @@ def _exists(text: str) -> bool:
 
 
 def _is_plain(value: Any) -> bool:
-    items = value if isinstance(value, list | tuple) else [value]
-    return all(isinstance(item, str | int | float) for item in items)
+    return value is not None and all(isinstance(one, str | int | float) for one in as_list(value))
 
 
 def _relative(text: str, folder: Path) -> Source:
@@ -120,8 +114,7 @@ def _relative(text: str, folder: Path) -> Source:
         return display_name(text), ""
     prefix, path, rest = parts or ("", text, "")
     path = os.path.abspath(os.path.expanduser(path))  # noqa: PTH100, PTH111 (it may be a pattern)
-    same_drive = Path(path).drive == folder.drive
-    return prefix, (os.path.relpath(path, folder) if same_drive else path) + rest
+    return prefix, relative(path, folder) + rest
 
 
 def _absolute(source: Source, folder: Path) -> str:

@@ -1,8 +1,9 @@
 """A raster or an array of classes, read window by window on any grid."""
 
+import datetime
 import math
+import os
 from collections.abc import Mapping
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,18 +11,23 @@ import numpy as np
 from changekit import feedback
 from changekit.engine.workers import walk
 from changekit.errors import InputError
-from changekit.imagery.image import Band, Image, Mapped
-from changekit.io.class_files import open_class_image
+from changekit.imagery.image import Band, Image, Mapped, View
+from changekit.io.dataset import open_dataset
+from changekit.io.opening import check_area
+from changekit.io.sources import open_source
 from changekit.io.warp import onto
 from changekit.labels.naming import RawClass
-from changekit.labels.runs import Read, strips
+from changekit.labels.runs import Runs, find_runs, strips
 from changekit.support.grid import Grid, Window, align
 from changekit.support.legend import CHANGED, NODATA, parse_class_names
+from changekit.support.paths import absolute
 
 #: A lossy mask is read only if fewer of its pixels than this are neither dark nor bright.
 _MOST_GREY = 0.001
 #: With more 255 than this, the zeros of a training raster are corrections, and the rest no label.
 _MOST_CHANGE = 0.9
+
+_DATE, _CLASS = "date", "class"
 
 
 class FileOfCodes(str):
@@ -29,18 +35,16 @@ class FileOfCodes(str):
 
 
 class RasterClasses:
-    """The classes of a raster, and a reader that recodes them onto a grid."""
+    """The classes of a raster, which it reads recoded and on a grid once it is told the codes."""
+
+    _table: np.ndarray | None = None
+    _placed: Image | None = None
 
     def __init__(
-        self,
-        source: Any,
-        grid: Grid | None,
-        *,
-        may_be_mask: bool = True,
-        may_be_clicks: bool = False,
+        self, source: Any, grid: Grid | None, *, may_be_mask: bool = True, clicks: bool = False
     ) -> None:
         title = getattr(source, "name", None) if hasattr(source, "dims") else None
-        self.image, lossy = open_class_image(source, f"The array {title or 'of classes'}")
+        self.image, lossy = _open_class_image(source, f"The array {title or 'of classes'}")
         self.name, self.grid = self.image.name, grid or self.image.grid
         self.nodata = self.image.bands[0].nodata
         self.names = parse_class_names(self.image.class_names, self.name)
@@ -51,7 +55,7 @@ class RasterClasses:
         if lossy:
             self._read_as_black_and_white()
         elif may_be_mask and not (self.names or self.nodata) and (share := self._share_of_255()):
-            if may_be_clicks and share > _MOST_CHANGE:
+            if clicks and share > _MOST_CHANGE:
                 feedback.tell("labels-255-is-no-label", self.name)
             else:
                 say = feedback.warn if share > 0.5 else feedback.tell
@@ -64,21 +68,21 @@ class RasterClasses:
         if NODATA in values:
             values.add(0)
         elif scan:
-            for block in walk(
-                partial(self._read, self.image, None), self._strips, "Finding classes"
-            ):
+            for block in walk(self.read, self._strips, "Finding classes"):
                 values.update(np.flatnonzero(np.bincount(block[block != NODATA])).tolist())
         return {RawClass(value, self.names.get(value)) for value in values}
 
-    def coded(self, codes: Mapping[RawClass, int]) -> Read:
+    def recode(self, codes: Mapping[RawClass, int]) -> None:
+        """From now on, read with these codes, and on the grid that was asked for."""
         table = [codes.get(RawClass(value, self.names.get(value)), value) for value in range(256)]
-        image = self.image
-        if not align.same_grid(image.grid, self.grid):
-            image = onto(image, self.grid, "the image", categories=True)
+        self._table = None if table == [*range(256)] else np.array(table, np.uint8)
+        if not align.same_grid(self.image.grid, self.grid):
+            self._placed = onto(self.image, self.grid, "the image", categories=True)
             if align.footprint(self.grid, self.image.grid) != self.image.grid.window:
                 feedback.warn("labels-outside-image", self.name)
-        recoded = None if table == [*range(256)] else np.array(table, np.uint8)
-        return partial(self._read, image, recoded)
+
+    def runs(self, window: Window) -> Runs:
+        return find_runs(window, self.read(window))
 
     def has_undeclared_255(self) -> bool:
         """Whether some pixel holds 255, though that is not the file's nodata value."""
@@ -106,8 +110,9 @@ class RasterClasses:
         feedback.warn("labels-lossy-mask", self.name)
         self.image, self.names = Mapped(self.image, _black_or_white, [Band()]), {NODATA: CHANGED}
 
-    def _read(self, image: Image, table: np.ndarray | None, window: Window) -> np.ndarray:
-        """A window as uint8, recoded by the table, with 255 wherever there is no class."""
+    def read(self, window: Window) -> np.ndarray:
+        """A window as uint8, with 255 wherever there is no class."""
+        image, table = self._placed or self.image, self._table
         if set(self.nodata) <= {NODATA} and (stored := image.read_bytes(window)) is not None:
             return stored if table is None else table[stored]
         values, *others = image.read(window)
@@ -129,3 +134,67 @@ class RasterClasses:
 def _black_or_white(values: np.ndarray) -> np.ndarray:
     brightness = values.mean(axis=0, keepdims=True)
     return np.where(np.isnan(brightness), np.nan, NODATA * (brightness > 127))
+
+
+def _open_class_image(source: Any, role: str) -> tuple[Image, bool]:
+    """The stored codes of a file or array, and whether its compression has altered them."""
+    if isinstance(source, str | os.PathLike):
+        with open_dataset(source) as dataset:
+            tags, storage = dataset.tags(), dataset.tags(ns="IMAGE_STRUCTURE")
+            is_jpeg = "JPEG" in (dataset.driver, *storage.get("COMPRESSION", "").split())
+            lossy = is_jpeg or storage.get("COMPRESSION_REVERSIBILITY") == "LOSSY"
+            first_type = dataset.dtypes[0] if dataset.count else None
+    else:
+        tags, lossy = getattr(source, "attrs", {}), False
+        first_type = getattr(source, "dtype", None)
+    image = open_source(source, role=role, codes=True)
+    check_area(image.name, image.grid.window)
+    first, stored = image.band_names[0], str(first_type)
+    # The tag outlives arithmetic, so an array such as "dates > 0" is told apart by its type.
+    is_tagged = tags.get("CHANGEKIT_KIND") == "series" and not stored.endswith(("bool", "8", "16"))
+    if (first == _DATE and stored == "int32") or (is_tagged and first in (_DATE, None)):
+        return SeriesMap(source, image, tags), False
+    return image, lossy
+
+
+class SeriesMap(View):
+    """A map from `changekit series` as classes: a pixel has changed if it has a date."""
+
+    def __init__(self, source: Any, image: Image, tags: Mapping[str, Any]) -> None:
+        names = image.band_names
+        super().__init__(image.select([0, names.index(_CLASS)] if _CLASS in names else [0]))
+        self.bands = (Band(integer=True, nodata=(-1,)),)
+        #: 1 where later images have confirmed the change, if the map still has that band.
+        self.confirmed = image.select([names.index("confirmed")]) if "confirmed" in names else None
+        self._stored: Any = source
+        if isinstance(source, str | os.PathLike):
+            self._stored = absolute(os.fspath(source))
+        try:
+            #: The first and last day that were searched, as far as the map says.
+            self.period = [
+                datetime.date.fromisoformat(str(tags[key])[:10])
+                for key in ("CHANGEKIT_FIRST", "CHANGEKIT_LAST")
+                if key in tags
+            ]
+        except ValueError as error:
+            raise InputError("series-map-period", self.name, cause=str(error)) from error
+
+    def _load(self, out: np.ndarray, window: Window) -> None:
+        dates, *kinds = self.sources[0].read(window)
+        kind = np.fmax(kinds[0], 1) if kinds else 1
+        out[0] = np.where(dates >= 0, (dates > 0) * kind, np.nan)
+
+    def read_dates(self, window: Window) -> np.ndarray:
+        """YYYYMMDD in a window of the grid. An image's float32 cannot hold these exactly."""
+        if isinstance(self._stored, str):
+            with open_dataset(self._stored) as dataset:
+                dates = dataset.read(1, window=window.ranges)
+        else:
+            from changekit.io.coordinates import spatial_dims  # slow to import
+
+            array = self._stored[_DATE] if hasattr(self._stored, "data_vars") else self._stored
+            part = array.transpose(..., *spatial_dims(array))[..., *window.within(self.grid.window)]
+            dates = np.asarray(part[(0,) * (part.ndim - 2)])
+        if dates.dtype == np.float32:
+            raise InputError("series-map-rounded", self.name)
+        return np.nan_to_num(dates).astype(np.int64)

@@ -1,7 +1,10 @@
 """Points and polygons with classes, as runs of pixels on a grid."""
 
+import datetime
+import re
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import shapely
@@ -19,12 +22,16 @@ from changekit.io.vectors.layers import (
 )
 from changekit.io.vectors.placing import inside, no_overlap, to_pixels
 from changekit.io.vectors.scanlines import Scanlines, paint, ranges, single_parts
-from changekit.labels.dates import parse_dates
 from changekit.labels.naming import RawClass, parse_class
 from changekit.labels.runs import Runs, overlay
-from changekit.notices import Notice, notice
+from changekit.notices import notice
 from changekit.support.grid import Grid, Window
 from changekit.support.legend import NODATA
+
+_NO_DATE = {"", "0", "-", "?", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "unknown"}
+_TIME = re.compile(r"[t ]\d\d?:\d\d.*|\.0$")
+_PLAIN = ("%Y-%m-%d", "%d-%b-%Y", "%d-%B-%Y", "%b-%d-%Y", "%B-%d-%Y", "%d-%b-%y")
+_DAY_FIRST, _MONTH_FIRST = "%d-%m-%Y", "%m-%d-%Y"
 
 
 class VectorClasses:
@@ -37,7 +44,7 @@ class VectorClasses:
             raise InputError("labels-no-features", layer.name)
         self.dates: np.ndarray | None = None
         if date_field and layer.column(date_field) is not None:
-            self.dates = parse_dates(layer, date_field)
+            self.dates = _parse_dates(layer, date_field)
             if not class_fields(layer.fields, field):
                 feedback.tell("labels-date-is-change", layer.name)
                 changed = (~np.isnat(self.dates)).astype(int)
@@ -51,22 +58,26 @@ class VectorClasses:
     def classes(self, *, scan: bool) -> set[RawClass]:
         return {raw for raw in self._raw if raw}
 
-    def coded(self, codes: Mapping[RawClass, int]) -> "CodedShapes":
-        values = np.array([codes[self._raw[owner]] for owner in self._owners], np.uint8)
+    def recode(self, codes: Mapping[RawClass, int]) -> None:
+        """From now on, read with these codes."""
+        self._values = np.array([codes[self._raw[owner]] for owner in self._owners], np.uint8)
         contested = [np.empty(0, int)]
         for band in self._scanlines.bands():
             rows, starts, stops, shapes = self._scanlines.spans(band)
-            _, clashes = overlay(Runs(rows, starts, stops, values[shapes]))
+            _, clashes = overlay(Runs(rows, starts, stops, self._values[shapes]))
             pitch = band.right + 1
             first = np.searchsorted(clashes.rows * pitch + clashes.stops, rows * pitch + starts + 1)
             last = np.searchsorted(clashes.rows * pitch + clashes.starts, rows * pitch + stops)
             contested.append(self._owners[shapes[last > first]])
-        features = np.concatenate(contested)
-        if len(features):
-            feedback.warn(
-                "labels-features-contested", self.name, features=self.layer.describe(features)
-            )
-        return CodedShapes(self._scanlines, values)
+        _warn_of(self.layer, np.concatenate(contested), "labels-features-contested")
+
+    def read(self, window: Window) -> np.ndarray:
+        return paint(self.runs(window), window, NODATA)
+
+    def runs(self, window: Window) -> Runs:
+        """A pixel has the class of the shapes that hold it, unless they disagree."""
+        rows, starts, stops, shapes = self._scanlines.spans(window)
+        return overlay(Runs(rows, starts, stops, self._values[shapes]))[0]
 
     def point_values(self, field: str) -> dict[tuple[int, int], object]:
         """The value of a field at the row and column of each labelled point."""
@@ -88,26 +99,13 @@ class VectorClasses:
         return dates
 
 
-@dataclass(frozen=True, eq=False)
-class CodedShapes:
-    """Gives a pixel the class of the shapes that hold it, unless they disagree."""
-
-    scanlines: Scanlines
-    values: np.ndarray
-
-    def __call__(self, window: Window) -> np.ndarray:
-        return paint(self.runs(window), window, NODATA)
-
-    def runs(self, window: Window) -> Runs:
-        rows, starts, stops, shapes = self.scanlines.spans(window)
-        return overlay(Runs(rows, starts, stops, self.values[shapes]))[0]
+def _cells(layer: Layer, field: str) -> list[str]:
+    values = np.asarray(layer.column(field)).tolist()
+    return ["" if value is None else str(value).strip() for value in values]
 
 
 def _parse_classes(layer: Layer, field: str) -> list:
-    cells = [
-        str(value) if value is not None else ""
-        for value in np.asarray(layer.column(field)).tolist()
-    ]
+    cells = _cells(layer, field)
     parsed = {}
     for cell in dict.fromkeys(cells):
         try:
@@ -143,43 +141,76 @@ def _usable_shapes(
     """Single points and polygons in pixel coordinates, the feature of each, and their pixels."""
     answered = np.array([raw is not None for raw in classes])
     if layer.column(POINT_FIELD) is None:
-        _warn_of_skipped(layer, np.flatnonzero(~answered), notice("skipped-no-class"))
+        _warn_of(layer, np.flatnonzero(~answered), "labels-skipped", "skipped-no-class")
     elif not answered.all():  # a layer from `suggest` or `sample`, filled in in part
         feedback.tell(
             "labels-points-answered", layer.name, count=answered.sum(), total=len(answered)
         )
-
     shapes, owners = single_parts(layer.geometries)
     if not len(shapes):
         raise InputError("labels-no-coordinates", layer.name)
-    _warn_of_skipped(
-        layer, np.setdiff1d(np.flatnonzero(answered), owners), notice("skipped-no-geometry")
-    )
-    shapes = to_pixels(shapes, layer, grid)
+    shapeless = np.setdiff1d(np.flatnonzero(answered), owners)
+    _warn_of(layer, shapeless, "labels-skipped", "skipped-no-geometry")
 
-    def kept(wanted: np.ndarray, reason: Notice) -> tuple[np.ndarray, np.ndarray]:
-        _warn_of_skipped(layer, np.setdiff1d(owners[~wanted], owners[wanted]), reason)
-        _warn_of_skipped(
-            layer, np.intersect1d(owners[~wanted], owners[wanted]), reason, in_part=True
-        )
-        return shapes[wanted], owners[wanted]
+    def kept(wanted: np.ndarray, reason: str) -> tuple[np.ndarray, np.ndarray]:
+        left, taken = owners[~wanted], owners[wanted]
+        _warn_of(layer, np.setdiff1d(left, taken), "labels-skipped", reason)
+        _warn_of(layer, np.intersect1d(left, taken), "labels-skipped-in-part", reason)
+        return shapes[wanted], taken
 
-    shapes, owners = shapes[answered[owners]], owners[answered[owners]]
-    shapes, owners = kept(shapely.get_dimensions(shapes) != 1, notice("skipped-line"))
+    shapes, owners = to_pixels(shapes, layer, grid)[answered[owners]], owners[answered[owners]]
+    shapes, owners = kept(shapely.get_dimensions(shapes) != 1, "skipped-line")
     if len(shapes):
         touching = inside(shapes, grid)
         if not touching.any():
             raise no_overlap(layer)
-        shapes, owners = kept(touching, notice("skipped-outside"))
+        shapes, owners = kept(touching, "skipped-outside")
     scanlines = Scanlines(shapes, grid.window)
-    holds = (scanlines.counts() > 0) | (shapely.get_dimensions(shapes) == 0)
-    kept(holds, notice("skipped-too-small"))
+    kept((scanlines.counts() > 0) | (shapely.get_dimensions(shapes) == 0), "skipped-too-small")
     return shapes, owners, scanlines
 
 
-def _warn_of_skipped(
-    layer: Layer, features: np.ndarray, reason: Notice, *, in_part: bool = False
-) -> None:
+def _warn_of(layer: Layer, features: np.ndarray, code: str, reason: str | None = None) -> None:
     if len(features):
-        code = "labels-skipped-in-part" if in_part else "labels-skipped"
-        feedback.warn(code, layer.name, features=layer.describe(features), reason=reason)
+        why = reason and notice(reason)
+        feedback.warn(code, layer.name, features=layer.describe(features), reason=why)
+
+
+def _parse_dates(layer: Layer, field: str) -> np.ndarray:
+    """A datetime64[D] for each feature, NaT where it has none.
+
+    01/02/2024 is read only if another date of the field shows whether the day comes first.
+    """
+    cells = _cells(layer, field)
+    texts = dict.fromkeys(cells)
+    readings = [
+        {text: _parse_date(text, order) for text in texts} for order in (_DAY_FIRST, _MONTH_FIRST)
+    ]
+    sound = [reading for reading in readings if None not in reading.values()]
+    if sound and sound[0] == sound[-1]:
+        return np.array([sound[0][cell] for cell in cells], "datetime64[D]")
+    if sound:
+        text = next(text for text in texts if sound[0][text] != sound[1][text])
+        code = "label-date-ambiguous"
+    else:
+        best = min(readings, key=lambda reading: list(reading.values()).count(None))
+        text = next(text for text in texts if best[text] is None)
+        code = "label-date-unreadable"
+    feature = layer.describe(np.array([cells.index(text)]))
+    raise InputError(code, layer.name, feature=feature, field=field, text=text)
+
+
+def _parse_date(cell: str, order: str) -> str | None:
+    """The date in ISO form, "NaT" for an empty cell, or None for anything else."""
+    text = _TIME.sub("", cell.lower())
+    if text in _NO_DATE:
+        return "NaT"
+    if re.fullmatch(r"\d\d?\.\d\d?\.\d{4}", text):  # with dots, the day always comes first
+        order = _DAY_FIRST
+    if re.fullmatch(r"\d{4}[-/]\d\d", text):  # a month stands for its middle
+        text += "-15"
+    text = re.sub(r"[\s/.,-]+", "-", re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", text))
+    for form in (*_PLAIN, order):
+        with suppress(ValueError):
+            return datetime.datetime.strptime(text, form).date().isoformat()
+    return None

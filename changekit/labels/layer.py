@@ -1,7 +1,7 @@
 """Maps, references and labels in any form, as one lazy layer of class codes on a grid."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -10,9 +10,8 @@ import numpy as np
 from changekit import feedback
 from changekit.engine.workers import walk
 from changekit.errors import InputError
-from changekit.io.class_files import SeriesMap
 from changekit.io.vectors.layers import Layer, field_key, is_vector, no_field, suffix_of
-from changekit.labels.from_raster import FileOfCodes, RasterClasses
+from changekit.labels.from_raster import FileOfCodes, RasterClasses, SeriesMap
 from changekit.labels.naming import RawClass, assign_codes
 from changekit.labels.runs import Read, Runs, find_runs, overlay, strips
 from changekit.support.files import matching_files
@@ -40,8 +39,8 @@ class ClassLayer:
     name: str
     grid: Grid
     names: dict[int, str]
-    _readers: tuple[Read, ...]
     _sources: tuple["ClassSource", ...]
+    _recoded: Read | None = None
 
     @property
     def files(self) -> list[str]:
@@ -56,7 +55,7 @@ class ClassLayer:
 
     def recoded(self, read: Read, names: dict[int, str]) -> "ClassLayer":
         """The same sources as other classes."""
-        return replace(self, names=names, _readers=(read,))
+        return replace(self, names=names, _recoded=read)
 
     def read(self, window: Window) -> np.ndarray:
         """uint8 codes, with 255 for nodata, where sources disagree, and past the edge."""
@@ -85,17 +84,19 @@ class ClassLayer:
 
     def point_values(self, field: str) -> dict[tuple[int, int], object]:
         """The value of a field at the row and column of each labelled point that has it."""
-        layers = (source for source in self._sources if hasattr(source, "point_values"))
-        return {at: value for layer in layers for at, value in layer.point_values(field).items()}
+        found = (layer.point_values(field) for layer in self._vectors())
+        return {at: value for values in found for at, value in values.items()}
 
     def dates_at(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray | None:
         """The earliest date that features give these pixels, or None if no layer has dates."""
-        layers = (source for source in self._sources if not isinstance(source, RasterClasses))
-        dates = [layer.dates_at(rows, columns) for layer in layers if layer.dates is not None]
+        dates = [one.dates_at(rows, columns) for one in self._vectors() if one.dates is not None]
         return np.fmin.reduce(dates) if dates else None
 
     def _rasters(self) -> list[RasterClasses]:
         return [source for source in self._sources if isinstance(source, RasterClasses)]
+
+    def _vectors(self) -> list["VectorClasses"]:
+        return [source for source in self._sources if not isinstance(source, RasterClasses)]
 
     def _strips(self) -> list[Window]:
         if rasters := self._rasters():
@@ -103,7 +104,9 @@ class ClassLayer:
         return list(self.grid.window.tiles(_VECTOR_ROWS, self.grid.shape[1]))
 
     def _overlay(self, window: Window) -> np.ndarray:
-        block, *others = (read(window) for read in self._readers)
+        if self._recoded:
+            return self._recoded(window)
+        block, *others = (source.read(window) for source in self._sources)
         contested = np.zeros((), bool)
         for other in others:
             contested = contested | (block != other) & (np.maximum(block, other) != NODATA)
@@ -112,11 +115,7 @@ class ClassLayer:
 
     def _overlay_runs(self, window: Window) -> tuple[Runs, Runs]:
         """The runs on which the sources agree, and those that they contest."""
-        runs = [
-            read.runs(window) if hasattr(read, "runs") else find_runs(window, read(window))
-            for read in self._readers
-        ]
-        return overlay(Runs.joined(runs))
+        return overlay(Runs.joined([source.runs(window) for source in self._sources]))
 
     def _report_contested(self) -> None:
         def find(window: Window) -> tuple[int, list[str]]:
@@ -153,17 +152,12 @@ def open_classes(
     With no ``grid``, the source is a map and keeps its own. A class with one of ``names`` gets
     that code.
     """
-    sources = _open_all(
-        source,
-        grid,
-        field,
-        is_map=is_map or grid is None,
-        date_field=date_field,
-        may_be_clicks=may_be_clicks,
-    )
-    _require_field(sources, field)
-    name = " + ".join(source.name for source in sources)
-    rasters = [source for source in sources if isinstance(source, RasterClasses)]
+    sources = _open_all(source, grid, field, date_field, is_map=is_map, clicks=may_be_clicks)
+    layer = ClassLayer(" + ".join(one.name for one in sources), sources[0].grid, {}, tuple(sources))
+    rasters, tables = layer._rasters(), layer._vectors()
+    # Some files may fall back on "class", but a field that none has is a mistake.
+    if field and tables and all(field_key(table.field) != field_key(field) for table in tables):
+        raise no_field(tables[0].layer, field)
     # A lone raster is not read to learn its values unless they may have to be renumbered.
     scan = len(sources) > 1 or unchanged is not None
     scan |= bool(names) and any(raster.names not in ({}, names) for raster in rasters)
@@ -171,37 +165,36 @@ def open_classes(
         codes, found = dict[RawClass, int](), rasters[0].names
     else:
         classes = [source.classes(scan=scan) for source in sources]
-        codes, found = assign_codes(classes, name, unchanged=unchanged, known=names)
+        codes, found = assign_codes(classes, layer.name, unchanged=unchanged, known=names)
     for raster in rasters:
         if 0 in raster.nodata and unchanged is None:
             feedback.warn("labels-zero-is-nodata", raster.name)
-    readers = tuple(source.coded(codes) for source in sources)
-    layer = ClassLayer(name, sources[0].grid, found, readers, tuple(sources))
+    for one in sources:
+        one.recode(codes)
     if len(sources) > 1:
         layer._report_contested()
-    return layer
+    return replace(layer, names=found)
 
 
 def open_labelled(source: Any, grid: Grid, *, field: str | None = None) -> Read:
     """A reader of which pixels have any class at all, for windows inside the grid."""
-    readers = [
-        one.coded(dict.fromkeys(one.classes(scan=False), 0))
-        for one in _open_all(source, grid, field, field_is_a_hint=True)
-    ]
-    return lambda window: np.any([read(window) != NODATA for read in readers], axis=0)
+    sources = _open_all(source, grid, field, field_is_a_hint=True)
+    for one in sources:
+        one.recode(dict.fromkeys(one.classes(scan=False), 0))
+    return lambda window: np.any([one.read(window) != NODATA for one in sources], axis=0)
 
 
 def _open_all(
     source: Any,
     grid: Grid | None,
     field: str | None,
+    date_field: str | None = None,
     *,
     field_is_a_hint: bool = False,
     is_map: bool = False,
-    date_field: str | None = None,
-    may_be_clicks: bool = False,
+    clicks: bool = False,
 ) -> list["ClassSource"]:
-    items = source if isinstance(source, list | tuple) else [source]
+    items, is_map = source if isinstance(source, list | tuple) else [source], is_map or grid is None
     if not items:
         raise InputError("labels-empty-list")
     if not is_map:
@@ -215,14 +208,11 @@ def _open_all(
             # In a map's values or a further round of clicks, 255 is no class even if the rest is 0.
             may_be_mask = is_path or (len(items) == 1 and not is_map)
             may_be_mask &= not isinstance(source, FileOfCodes)
-            sources.append(
-                RasterClasses(item, grid, may_be_mask=may_be_mask, may_be_clicks=may_be_clicks)
-            )
+            sources.append(RasterClasses(item, grid, may_be_mask=may_be_mask, clicks=clicks))
             grid = sources[0].grid
             continue
         if grid is None:
-            name = display_name(item) if is_path else "The table"
-            raise InputError("map-is-vector", name)
+            raise InputError("map-is-vector", display_name(item) if is_path else "The table")
         # Deferred: raster labels need neither shapely nor pyogrio, which are slow to import.
         from changekit.io.vectors.vector_input import read_layer
         from changekit.labels.from_vector import VectorClasses
@@ -245,10 +235,3 @@ def _matches(item: Any) -> list:
             "labels-pattern", display_name(item), files=feedback.listed(map(display_name, found))
         )
     return found
-
-
-def _require_field(sources: Sequence[Any], field: str | None) -> None:
-    """Some files may fall back on "class", but a field that none has is a mistake."""
-    tables = [source for source in sources if not isinstance(source, RasterClasses)]
-    if field and tables and all(field_key(table.field) != field_key(field) for table in tables):
-        raise no_field(tables[0].layer, field)

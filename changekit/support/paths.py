@@ -72,6 +72,11 @@ def absolute(name: str) -> str:
     return f"{parts[0]}{Path(parts[1]).absolute()}{parts[2]}" if parts else name
 
 
+def relative(path: str, folder: Path) -> str:
+    """An absolute path as counted from a folder, unless that is on another drive."""
+    return os.path.relpath(path, folder) if Path(path).drive == folder.drive else path
+
+
 def gdal_name(name: str) -> str:
     """What to give rasterio. It takes no absolute path for an address."""
     if not (parts := local_part(name)):

@@ -12,7 +12,7 @@ from sklearn.metrics import cohen_kappa_score
 
 import changekit as ck
 from changekit.change import task
-from changekit.jobs.batch import reading
+from changekit.jobs.batch import training
 from changekit.kernels import RBF
 from changekit.svm import least_squares
 from tests import images
@@ -25,7 +25,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::changekit.ChangekitWarning")
 @pytest.fixture(autouse=True, scope="module")
 def few_pixels():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(reading, "PIXELS", 1500)
+        patch.setattr(training, "PIXELS", 1500)
         patch.setattr(task, "_LANDMARKS", 120)
         yield
 
@@ -197,7 +197,7 @@ def with_an_ignored_border(labels, *, unchanged):
 
 
 def test_255_is_ignored_in_every_tile_if_one_has_it_beside_a_class(tmp_path, monkeypatch):
-    monkeypatch.setattr(reading, "PIXELS", 20_000)
+    monkeypatch.setattr(training, "PIXELS", 20_000)
     before, after, labels = lay_out(tmp_path, range(4))
     marked = with_an_ignored_border(labels, unchanged="2")
     detector = ck.batch.train(before, after, labels=labels)

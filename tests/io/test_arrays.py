@@ -1,3 +1,5 @@
+import pickle
+
 import dask.array as da
 import numpy as np
 import pytest
@@ -211,3 +213,14 @@ def test_netcdf_with_bare_coordinates_is_not_read_upside_down(tmp_path, opened, 
     plain[::rows].to_netcdf(tmp_path / "red.nc", engine="scipy")
     assert open_image(tmp_path / "red.nc").grid.transform == TRANSFORM
     assert_array_equal(whole(tmp_path / "red.nc"), values)
+
+
+def test_an_opened_raster_has_a_median_and_is_otherwise_a_plain_dask_array(path):
+    array = open_raster(path)
+    values = array.values
+    assert array.median() == np.nanmedian(values)
+    assert_array_equal(array.fillna(0).median("band"), np.median(np.nan_to_num(values), axis=0))
+    for derived in array + 1, array[0], array.chunk(x=7), array.median("band"):
+        assert type(derived.data) is da.Array
+    assert_array_equal(pickle.loads(pickle.dumps(array)), values)
+    assert_array_equal(np.concatenate([array.data, da.from_array(values)]), [*values, *values])

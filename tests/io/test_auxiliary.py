@@ -5,7 +5,7 @@ import pytest
 import xarray as xr
 from numpy.testing import assert_array_equal
 
-from changekit.imagery.auxiliary import is_auxiliary
+from changekit.imagery.band_roles import is_auxiliary
 from changekit.io.opening import open_dates, open_image, open_pair
 from tests.helpers import refused, warned, write_tif
 from tests.images import named, terrain, whole

@@ -19,7 +19,7 @@ from changekit.io.arrays import open_raster
 from changekit.io.opening import open_image
 from changekit.io.remote import users_settings
 from changekit.io.sources import open_source
-from tests.helpers import write_tif
+from tests.helpers import refused, write_tif
 from tests.images import terrain, whole
 
 STORED = terrain((600, 600), 1)
@@ -92,7 +92,7 @@ def test_a_server_is_blamed_and_not_the_file(served, manner, said):
 def test_access_that_ends_during_a_run_is_named(served):
     with rasterio.Env(GDAL_HTTP_HEADERS="X-Token: open sesame"):
         image = open_source(f"{served[0]}/token/a.tif")
-    with rasterio.Env(GDAL_HTTP_HEADERS="X-Token: old"), pytest.raises(InputError, match="403"):
+    with rasterio.Env(GDAL_HTTP_HEADERS="X-Token: old"), refused("server-refuses"):
         image.read(image.grid.window)
 
 
@@ -118,7 +118,7 @@ def test_headers_reach_the_workers_of_a_cluster(served):
 
 
 def test_a_refusal_is_not_remembered(served):
-    with pytest.raises(InputError, match="403"):
+    with refused("server-refuses"):
         whole(address := f"{served[0]}/token/a.tif")
     with rasterio.Env(GDAL_HTTP_HEADERS="X-Token: open sesame"):
         assert_array_equal(whole(address), STORED)

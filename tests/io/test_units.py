@@ -161,3 +161,12 @@ def test_the_users_scale_and_offset_replace_the_declared(tmp_path):
     pair = open_pair(before, counts + 1000, scale=1e-4, offset="0,-0.1")
     assert_allclose(pair.sample()[0], [counts * 1e-4] * 2, atol=1e-7)
     assert_allclose(open_raster(before, offset=-1), counts * 0.5 - 1)
+
+
+def test_a_pair_in_other_units_than_its_models(amplitude):
+    trained = TrainedOn.of(open_pair(amplitude, amplitude))
+    assert not trained.doubt_units(open_pair(amplitude, 4 * amplitude))
+    with warned("model-other-units"):
+        assert trained.doubt_units(open_pair(amplitude, amplitude / 10))
+    with refused("model-other-units"):
+        trained.doubt_units(open_pair(50 * amplitude, amplitude))

@@ -12,7 +12,6 @@ import pytest
 
 from changekit.engine import cache
 from changekit.engine.workers import workers
-from changekit.errors import InputError
 from changekit.io.arrays import as_dataarray
 from changekit.io.opening import open_pair
 from changekit.io.write import write_raster
@@ -105,8 +104,9 @@ def test_an_input_cut_short_halfway_is_named(tmp_path, target, monkeypatch):
     pair = open_pair(source, source)
     copy = job_of(lambda a, b: a[0], pair, chunk_size=512).to_dask()
     os.truncate(source, source.stat().st_size // 2)
-    with pytest.raises(InputError, match=r"a\.tif"):
+    with refused("file-damaged") as refusal:
         write_raster(as_dataarray(copy, pair.grid), target, overwrite=True)
+    assert "a.tif" in refusal.value.notice.subject
     assert contents(target.parent) == OLD
 
 

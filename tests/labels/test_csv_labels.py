@@ -3,10 +3,9 @@
 import pytest
 import rasterio
 
-from changekit.errors import ChangekitWarning, InputError
 from changekit.labels.pixels import read_labels
 from changekit.support.grid import Grid
-from tests.helpers import CRS, TRANSFORM, refused
+from tests.helpers import CRS, TRANSFORM, refused, warned
 
 pytestmark = pytest.mark.filterwarnings("error::changekit.errors.ChangekitWarning")
 
@@ -45,22 +44,23 @@ def test_every_form_gives_the_same_labels(tmp_path, form):
 
 
 @pytest.mark.parametrize(
-    ("text", "cause"),
+    ("text", "code", "values"),
     [
-        ("", "no header"),
-        (DEGREES, "no header"),
-        ("x,y,class\n", "no features"),
-        ("x,y\n1,2\n", "no field for the class"),
-        ("x,y,class,class\n1,2,0,1\n", "two columns named 'class'"),
-        (CLEAN.replace(".", ","), "line 2: there are more cells"),
-        (CLEAN.replace("500305", "about 500305"), "line 3: 'about 500305'"),
-        (CLEAN.replace("no change", '"no change'), "line 2.*quotation"),
-        (CLEAN.replace("x,y", "y,x"), "swapped"),
+        ("", "table-no-coordinates", {}),
+        (DEGREES, "table-no-coordinates", {}),
+        ("x,y,class\n", "labels-no-features", {}),
+        ("x,y\n1,2\n", "layer-has-no-fields", {}),
+        ("x,y,class,class\n1,2,0,1\n", "table-column-twice", {"column": "class"}),
+        (CLEAN.replace(".", ","), "table-extra-cells", {"line": 2}),
+        (CLEAN.replace("500305", "c. 5"), "table-bad-coordinate", {"number": 3, "cell": "c. 5"}),
+        (CLEAN.replace("no change", '"no change'), "table-quotes", {"line": 2}),
+        (CLEAN.replace("x,y", "y,x"), "layer-outside-image", {}),
     ],
 )
-def test_doubtful_files_are_refused_with_the_cause(tmp_path, text, cause):
-    with pytest.raises(InputError, match=rf"a\.csv.*{cause}"):
+def test_doubtful_files_are_refused_with_the_cause(tmp_path, text, code, values):
+    with refused(code, **values) as refusal:
         read(tmp_path, text)
+    assert refusal.value.notice.subject.endswith("a.csv")
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
@@ -71,8 +71,10 @@ def test_other_encodings_are_refused(tmp_path, encoding):
 
 @pytest.mark.parametrize(
     ("row", "cause"),
-    [(",,0", "no readable geometry"), ("500015,4999900,", "no class"), ("9,9,0", "outside")],
+    [(",,0", "no-geometry"), ("500015,4999900,", "no-class"), ("9,9,0", "outside")],
 )
 def test_a_row_left_out_is_named_by_its_line(tmp_path, row, cause):
-    with pytest.warns(ChangekitWarning, match=f"line 6: {cause}"):
+    with warned("labels-skipped") as said:
         assert read(tmp_path, f"Title\n{CLEAN}\n{row}\n") == read(tmp_path, CLEAN)
+    assert said[0].values["features"] == "line 6"
+    assert said[0].values["reason"].code == f"skipped-{cause}"

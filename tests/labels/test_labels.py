@@ -17,7 +17,6 @@ from rasterio import Affine
 from rasterio.vrt import WarpedVRT
 from skimage.measure import label
 
-from changekit.errors import InputError
 from changekit.io.arrays import as_dataarray
 from changekit.labels import layer, runs
 from changekit.labels import pixels as labels_module
@@ -117,20 +116,23 @@ def test_classes_numbered_from_one_need_the_unchanged_one_named(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("picture", "options", "cause"),
+    ("picture", "options", "code"),
     [
-        (filled(-9999, "int16"), {}, "value -9999"),
-        (filled(0.5, "float32"), {}, "value 0.5"),
-        (filled(300, "uint16"), {}, "value 300"),
-        ([PICTURE, PICTURE[::-1]], {}, "bands that differ"),
-        (PICTURE[:9], {"crs": None, "transform": None}, "no georeferencing"),
-        (PICTURE, {"transform": TRANSFORM @ Affine.translation(900, 0)}, "overlap"),
-        (PICTURE * 0 + 255, {"nodata": 255}, "no pixel"),
+        (filled(-9999, "int16"), {}, "labels-raster-value"),
+        (filled(0.5, "float32"), {}, "labels-raster-value"),
+        (filled(300, "uint16"), {}, "labels-raster-value"),
+        ([PICTURE, PICTURE[::-1]], {}, "labels-bands-differ"),
+        (PICTURE[:9], {"crs": None, "transform": None}, "sizes-differ"),
+        (PICTURE, {"transform": TRANSFORM @ Affine.translation(900, 0)}, "images-apart"),
+        (PICTURE * 0 + 255, {"nodata": 255}, "labels-empty"),
     ],
 )
-def test_unusable_rasters_are_refused(tmp_path, picture, options, cause):
-    with pytest.raises(InputError, match=rf"bad\.tif.*{cause}"):
+def test_unusable_rasters_are_refused(tmp_path, picture, options, code):
+    with refused(code) as refusal:
         read_labels(write_tif(tmp_path / "bad.tif", picture, **options), GRID)
+    assert refusal.value.notice.subject.endswith("bad.tif")
+    if code == "labels-raster-value":
+        assert refusal.value.notice.values["value"] in picture
 
 
 def test_named_classes_of_two_rasters_are_matched_by_name(tmp_path, caplog):

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from rasterio.crs import CRS
 from rasterio.features import rasterize
 
-from changekit.io.vectors.regions import read_region
+from changekit.io.vectors.regions import Region
 from changekit.io.vectors.scanlines import Scanlines, paint
 from changekit.labels.runs import Runs, overlay
 from changekit.support.grid import Grid, Window, apply_affine
@@ -84,7 +84,7 @@ def degrees_of(grid):
 @pytest.mark.parametrize("form", FIJI)
 @pytest.mark.parametrize("grid", GRIDS)
 def test_a_box_across_the_antimeridian_however_it_is_written(grid, form):
-    region = pickle.loads(pickle.dumps(read_region(FIJI[form], GRIDS[grid])))
+    region = pickle.loads(pickle.dumps(Region(FIJI[form], GRIDS[grid])))
     lon, lat = degrees_of(GRIDS[grid])
     expected = (abs(lon % 360 - 179.9) < 0.4) & (abs(lat + 17.25) < 0.25)
     assert np.array_equal(region.burn(GRIDS[grid].window.grow(2)), np.pad(expected, 2))
@@ -95,13 +95,13 @@ def test_a_box_across_the_antimeridian_however_it_is_written(grid, form):
 
 @pytest.mark.parametrize("grid", GRIDS)
 def test_half_of_the_world_is_cut_along_its_parallel(grid):
-    region = read_region(shapely.box(-180, -17, 180, 90), GRIDS[grid])
+    region = Region(shapely.box(-180, -17, 180, 90), GRIDS[grid])
     assert np.array_equal(region.burn(GRIDS[grid].window), degrees_of(GRIDS[grid])[1] > -17)
 
 
 def test_polygons_elsewhere_hold_nothing_and_points_are_refused():
-    region = read_region(shapely.box(0, 0, 1, 1), GRIDS["UTM"])
+    region = Region(shapely.box(0, 0, 1, 1), GRIDS["UTM"])
     assert region.beyond and 0 in region.bounds.shape
     assert 0 in region.window.shape and not region.burn(GRIDS["UTM"].window).any()
     with refused("no-polygons"):
-        read_region(shapely.Point(179.9, -17), GRIDS["UTM"])
+        Region(shapely.Point(179.9, -17), GRIDS["UTM"])

@@ -11,7 +11,7 @@ import pytest
 import rasterio
 import shapely
 
-from changekit.errors import ChangekitWarning, InputError
+from changekit.errors import ChangekitWarning
 from changekit.feedback import collect_warnings
 from changekit.io.vectors.points import write_points
 from changekit.io.vectors.vector_output import write_features
@@ -113,18 +113,18 @@ def test_a_geojson_entry_that_gdal_drops_is_reported(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("fields", "options", "cause"),
+    ("fields", "options", "code", "values"),
     [
-        ({"a": [0, 1, 0], "b": [1, 0, 1]}, {}, "label_field= one of 'a', 'b'"),
-        ({"class": [0, 1, 0]}, {"field": "clas"}, "no field 'clas'"),
-        ({"class": ["dry", "wet", "dry"]}, {}, "'dry', 'wet'.*unchanged="),
-        ({"class": ["dry", "wet", "dry"]}, {"unchanged": "arid"}, "no class 'arid'"),
-        ({"class": [0, 1.5, 0]}, {}, "feature 2.*1.5 is not a whole number"),
-        ({"class": [0, 1, 300]}, {}, "feature 3.*300"),
+        ({"a": [0, 1, 0], "b": [1, 0, 1]}, {}, "layer-class-field-unclear", {"fields": "'a', 'b'"}),
+        ({"class": [0, 1, 0]}, {"field": "clas"}, "layer-lacks-field", {"field": "clas"}),
+        ({"class": ["dry", "wet", "dry"]}, {}, "labels-no-unchanged", {"classes": "'dry', 'wet'"}),
+        ({"class": ["dry"] * 3}, {"unchanged": "x"}, "labels-no-such-unchanged", {"name": "x"}),
+        ({"class": [0, 1.5, 0]}, {}, "labels-bad-class", {"feature": "feature 2", "value": "1.5"}),
+        ({"class": [0, 1, 300]}, {}, "labels-bad-class", {"feature": "feature 3", "value": "300"}),
     ],
 )
-def test_doubtful_classes_are_refused(tmp_path, fields, options, cause):
-    with pytest.raises(InputError, match=rf"a\.gpkg.*{cause}"):
+def test_doubtful_classes_are_refused(tmp_path, fields, options, code, values):
+    with refused(code, **values):
         read_labels(write_layer(tmp_path / "a.gpkg", SHAPES, fields), GRID, **options)
 
 

@@ -11,7 +11,6 @@ import shapely
 from numpy.testing import assert_allclose
 
 import changekit as ck
-from changekit.errors import InputError
 from changekit.io import credentials
 from changekit.io.remote import with_defaults
 from changekit.io.stac.items import granule_of
@@ -123,8 +122,9 @@ def test_no_secret_reaches_an_output_or_a_message(
     with told() as messages:
         ck.detect(planetary, private, tmp_path / "map.tif", report=tmp_path / "report.html")
     planetary["assets"]["red"]["href"] += ".absent.tif"
-    with pytest.raises(InputError, match="absent") as failure:
+    with refused("server-lacks-file") as failure:
         opened(planetary)
+    assert "absent" in failure.value.notice.subject
     signer.sas_url = f"http://{server.host}/other{run}/sign"
     signer.subscription_key = "wrong-secret"
     with refused("signing-failed") as refusal:

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from changekit.imagery.dates import date_in_tags, date_of_each, day_in_name
 from changekit.io import passes
+from changekit.io.products.known import track_of
 from changekit.io.products.records import Granule
-from changekit.io.products.sentinel1 import track_of
 from tests.helpers import refused
 
 DAY = date(2024, 3, 5)

@@ -208,8 +208,9 @@ def test_labels_dated_by_month():
 
 
 def test_a_table_of_histories_is_refused_with_the_remedy():
-    with refused("array-of-histories"):
+    with refused("array-of-histories") as refusal:
         found(CUBE[:, 0])
+    assert refusal.value.notice.subject == "x"
 
 
 def test_all_dated_bands_of_a_tile_are_decoded_together(monkeypatch):

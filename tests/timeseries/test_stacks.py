@@ -14,6 +14,7 @@ import changekit as ck
 from changekit.engine import chunks
 from changekit.engine.margins import Margins
 from changekit.errors import OutputError
+from changekit.io.opening import open_cube
 from changekit.io.sources import open_source
 from changekit.support.grid import Window
 from tests.browsers import chromium, tab, wait_until  # noqa: F401 (fixtures)
@@ -121,11 +122,22 @@ def test_cubes(expected, form):
     np.testing.assert_array_equal(mapped(cube.get(form, f"cube.{form}")), expected)
 
 
-def test_one_file_for_each_band_and_date(tmp_path):
+@pytest.mark.parametrize("names", [("VV", "VH"), ("VV_20m", "VH_10m")])
+def test_one_file_for_each_band_and_date(tmp_path, names):
     images = simulated().images[8:]
-    for band in ("VV", "VH"):
-        write(images.sel(band=[band]), tmp_path / "in", f"{{:%Y%m%d}}_{band}.tif")
+    for name in names:
+        write(images.sel(band=[name[:2]]), tmp_path / "in", f"{{:%Y%m%d}}_{name}.tif")
     np.testing.assert_array_equal(mapped("in/*.tif"), found(images[:, ::-1]).to_dataarray())
+
+
+def test_a_folder_for_each_band_is_read_as_in_a_pair(tmp_path):
+    images = simulated().images[:6]
+    for band in ("VV", "VH"):
+        write(images.sel(band=[band]), tmp_path / band)
+    cube = open_cube("V?/*.tif")
+    alone = open_source(f"V?/{cube.days[0]}.tif")
+    assert cube.images[0].count == alone.count == 2
+    np.testing.assert_array_equal(next(cube.dates(cube.grid.window)), alone.read(cube.grid.window))
 
 
 def test_a_date_on_another_grid_is_aligned(tmp_path, expected):

@@ -1,19 +1,26 @@
 """The products that are recognised, with the figures of their specifications."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from changekit.imagery.band_roles import POLARISATIONS
+from changekit.imagery.band_roles import OPTICAL, POLARISATIONS
 from changekit.imagery.image import Band
 from changekit.imagery.mask_kinds import KINDS, MaskKind
 from changekit.imagery.reflectance import LANDSAT_OFFSET, LANDSAT_SCALE
-from changekit.io.products import sentinel1, sentinel2
+from changekit.io.products import sentinel2
+from changekit.io.products.listing import read_bytes
 from changekit.io.products.records import Granule, Product
 from changekit.io.products.sentinel2 import MSI, VISIBLE
 
+HYP3 = r"S1[A-D]_\w\w_\d{8}T\d{6}_\w{3}_RTC\d+_G_[gs](?P<unit>[pda])[a-z]{4}_[\dA-F]{4}"
 
-def _reflectance(scale: float, offset: float, *fill: float, **names: str) -> dict[str, Band]:
-    return {layer: Band(name, fill, scale, offset, "linear") for layer, name in names.items()}
+_UNITS = {"p": "power", "d": "dB", "a": "amplitude"}
+_TRACKS = 175
+#: An absolute orbit of each satellite that lay on track 1.
+_FIRST_TRACK = {"A": 73, "B": 27, "C": 172, "D": 42}
+#: Sentinel-1C was moved along its orbit in June 2026: its last orbit before that, and its new one.
+_MOVED_AFTER, _MOVED_FIRST_TRACK = 8018, 99
 
 
 def _power(*fill: float) -> dict[str, Band]:
@@ -26,36 +33,69 @@ def _with_saturation(granule: Granule, files: Sequence[str]) -> Granule:
     return replace(granule, saturation=found[0]) if found else granule
 
 
-# Its special values are no data and saturation.
-_SENTINEL2 = {key: Band(name, (0.0, 65535.0), 1e-4, 0, "linear") for key, name in MSI.items()}
+def track(number: int | str) -> str:
+    return f"track {int(number)}"
+
+
+def track_of(satellite: str, absolute_orbit: int) -> str:
+    moved = satellite == "C" and absolute_orbit > _MOVED_AFTER
+    first = _MOVED_FIRST_TRACK if moved else _FIRST_TRACK[satellite]
+    return track((absolute_orbit - first) % _TRACKS + 1)
+
+
+def _complete_opera(granule: Granule, files: Sequence[str]) -> Granule:
+    found = re.search(r"RTC-S1_T(\d{3})-", granule.name)
+    return replace(granule, orbit=track(found[1])) if found else granule
+
+
+def _complete_hyp3(granule: Granule, files: Sequence[str]) -> Granule:
+    """The name gives the unit. Only the README names the source scene, and with it the orbit."""
+    if not (name := re.search(HYP3, granule.name)):
+        return granule
+    unit = _UNITS[name["unit"].lower()]
+    granule = replace(granule, assets=tuple(one.declaring(unit=unit) for one in granule.assets))
+    for path in files:
+        if path.endswith(f"{name[0]}.README.md.txt"):
+            scene = re.search(rb"S1([A-D])_\w+_\d{8}T\d{6}_(\d{6})_", read_bytes(path))
+            if scene:
+                return replace(granule, orbit=track_of(scene[1].decode(), int(scene[2])))
+    return granule
+
+
+def _hls(kind: str, names: dict[str, str]) -> Product:
+    return Product(
+        f"HLS {kind}",
+        file=rf"(?P<scene>HLS\.{kind}" + r"\.T\w{5}\.\d{7}T\d{6}\.v\d\.\d)\.(?P<layer>\w+)\.tif",
+        item=rf"HLS\.{kind}\.",
+        bands={key: Band(name, (-9999.0,), 1e-4, 0, "linear") for key, name in names.items()},
+        masks={"Fmask": KINDS["hls-fmask"]},
+        aliases={"nir08": "nir"},
+    )
+
+
+def _landsat(satellites: str, prefix: str, names: dict[int, str], thermal: int) -> Product:
+    scene, counts = prefix + r"_L2S[PR]_\d{6}_\d{8}", (LANDSAT_SCALE, LANDSAT_OFFSET, "linear")
+    bands = {f"SR_B{number}": Band(name, _SPECIAL, *counts) for number, name in names.items()}
+    return Product(
+        f"Landsat {satellites} Level 2",
+        file=rf"(?P<scene>{scene}_\d{{8}}_02_(T1|T2|RT))_(?P<layer>\w+)\.tif",
+        item=scene,
+        bands=bands | {f"ST_B{thermal}": Band("lwir11", (0.0,), 0.00341802, 149.0, "linear")},
+        masks={"QA_PIXEL": KINDS["landsat-c2"]},
+        aliases={"nir08": "nir", "lwir": "lwir11"},
+        complete=_with_saturation,
+    )
+
+
+#: The counts that stand for no data and for saturation, in Sentinel-2 and in Landsat.
+_SPECIAL = 0.0, 65535.0
+_SENTINEL2 = {key: Band(name, _SPECIAL, 1e-4, 0, "linear") for key, name in MSI.items()}
 _TILE = r"(?P<scene>T\d\d[A-Z]{3}_\d{8}T\d{6})"
-_LANDSAT = r"_L2S[PR]_\d{6}_\d{8}"
-_LANDSAT_FILE = _LANDSAT + r"_\d{8}_02_(T1|T2|RT))_(?P<layer>\w+)\.tif"
-# Its scale, its offset, and its values for fill and for saturation.
-_LANDSAT_COUNTS = LANDSAT_SCALE, LANDSAT_OFFSET, 0.0, 65535.0
-_KELVIN = Band("lwir11", (0.0,), 0.00341802, 149.0, "linear")
-_HLS_FILE = r"\.T\w{5}\.\d{7}T\d{6}\.v\d\.\d)\.(?P<layer>\w+)\.tif"
 
 PRODUCTS = (
-    Product(
-        "HLS L30",
-        file=r"(?P<scene>HLS\.L30" + _HLS_FILE,
-        item=r"HLS\.L30\.",
-        bands=_reflectance(
-            1e-4, 0, -9999.0, **VISIBLE, B05="nir", B06="swir16", B07="swir22", B09="cirrus"
-        ),
-        masks={"Fmask": KINDS["hls-fmask"]},
-        aliases={"nir08": "nir"},
-    ),
-    Product(
-        "HLS S30",
-        file=r"(?P<scene>HLS\.S30" + _HLS_FILE,
-        item=r"HLS\.S30\.",
-        # It is the narrow band that HLS adjusts to match Landsat's near infrared.
-        bands=_reflectance(1e-4, 0, -9999.0, **MSI | {"B8A": "nir", "B08": "nir_broad"}),
-        masks={"Fmask": KINDS["hls-fmask"]},
-        aliases={"nir08": "nir"},
-    ),
+    _hls("L30", VISIBLE | {"B05": "nir", "B06": "swir16", "B07": "swir22", "B09": "cirrus"}),
+    # It is the narrow band that HLS adjusts to match Landsat's near infrared.
+    _hls("S30", MSI | {"B8A": "nir", "B08": "nir_broad"}),
     Product(
         "Sentinel-2 L2A",
         file=_TILE + r"_(?P<layer>\w{3})_(?P<metres>\d0)m\.(jp2|tiff?)",
@@ -71,59 +111,24 @@ PRODUCTS = (
         bands=_SENTINEL2,
         complete=sentinel2.complete_with_clouds,
     ),
-    Product(
-        "Landsat 8-9 Level 2",
-        file=r"(?P<scene>L[CO]0[89]" + _LANDSAT_FILE,
-        item=r"L[CO]0[89]" + _LANDSAT,
-        bands=_reflectance(
-            *_LANDSAT_COUNTS,
-            SR_B1="coastal",
-            SR_B2="blue",
-            SR_B3="green",
-            SR_B4="red",
-            SR_B5="nir",
-            SR_B6="swir16",
-            SR_B7="swir22",
-        )
-        | {"ST_B10": _KELVIN},
-        masks={"QA_PIXEL": KINDS["landsat-c2"]},
-        aliases={"nir08": "nir"},
-        complete=_with_saturation,
-    ),
-    Product(
-        "Landsat 4-7 Level 2",
-        file=r"(?P<scene>L[TE]0[457]" + _LANDSAT_FILE,
-        item=r"L[TE]0[457]" + _LANDSAT,
-        bands=_reflectance(
-            *_LANDSAT_COUNTS,
-            SR_B1="blue",
-            SR_B2="green",
-            SR_B3="red",
-            SR_B4="nir",
-            SR_B5="swir16",
-            SR_B7="swir22",
-        )
-        | {"ST_B6": _KELVIN},
-        masks={"QA_PIXEL": KINDS["landsat-c2"]},
-        aliases={"nir08": "nir", "lwir": "lwir11"},
-        complete=_with_saturation,
-    ),
+    _landsat("8-9", "L[CO]0[89]", dict(enumerate(["coastal", *OPTICAL], 1)), thermal=10),
+    _landsat("4-7", "L[TE]0[457]", dict(zip((1, 2, 3, 4, 5, 7), OPTICAL, strict=True)), thermal=6),
     Product(
         "OPERA RTC",
         file=r"(?P<scene>OPERA_L2_RTC-S1_T\d{3}-\w+-\w+_v\d+\.\d+)_(?P<layer>\w+)\.tif",
         item=r"OPERA_L2_RTC-S1_T\d",
         bands=_power(),
         masks={"mask": MaskKind("OPERA layover and shadow", values=(1, 2, 3, 255))},
-        complete=sentinel1.complete_opera,
+        complete=_complete_opera,
     ),
     Product(
         "HyP3 RTC",
-        file=rf"(?P<scene>{sentinel1.HYP3})_(?P<layer>\w+)\.tif",
-        item=sentinel1.HYP3,
+        file=rf"(?P<scene>{HYP3})_(?P<layer>\w+)\.tif",
+        item=HYP3,
         bands=_power(0.0),
         # Its bits are: tested, slope causes layover, in layover, slope causes shadow, in shadow.
         masks={"ls_map": MaskKind("HyP3 layover and shadow", bits=0b10100, hides_nodata=False)},
-        complete=sentinel1.complete_hyp3,
+        complete=_complete_hyp3,
     ),
     Product(
         "Sentinel-1 RTC",

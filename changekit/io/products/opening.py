@@ -12,12 +12,12 @@ from changekit.imagery.image import Band, Image
 from changekit.imagery.mask_kinds import MaskKind
 from changekit.imagery.views import Stack
 from changekit.io.clouds import hide, own_masks
+from changekit.io.dataset import read_asset
 from changekit.io.file_image import read_header
 from changekit.io.products.listing import openable
 from changekit.io.products.records import Asset, Granule, Mask
 from changekit.io.products.sentinel2 import cloud_outlines, with_checked_offset
 from changekit.io.request import Request
-from changekit.io.stac.access import read_asset
 from changekit.io.warp import on_finest_grid
 from changekit.support.grid import Grid
 from changekit.support.grid.align import is_located

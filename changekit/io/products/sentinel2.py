@@ -13,12 +13,11 @@ from rasterio.io import DatasetReader
 from changekit.errors import InputError
 from changekit.feedback import warn
 from changekit.imagery import reflectance
-from changekit.imagery.area import Inside
 from changekit.imagery.image import Image
 from changekit.imagery.mask_kinds import KINDS, MaskKind
+from changekit.io.dataset import read_asset
 from changekit.io.products.listing import read_xml
 from changekit.io.products.records import Granule, Mask
-from changekit.io.stac.access import read_asset
 from changekit.support.grid import Grid
 
 #: From baseline 04.00 on, 1000 is added to each stored value.
@@ -177,15 +176,13 @@ def cloud_outlines(path: str, grid: Grid) -> Image | None:
     """1 under a cloud, or None for a clear sky. The polygons are in the tile's own CRS."""
     import shapely
 
-    from changekit.io.vectors.regions import read_region
+    from changekit.io.vectors.regions import Region
 
     polygons = []
     for polygon in read_xml(path).iterfind(".//{*}Polygon"):
         outer, *holes = map(_ring, polygon.iterfind(".//{*}posList"))
         polygons.append(shapely.Polygon(outer, holes))
-    if not polygons:
-        return None
-    return Inside(read_region(shapely.GeometryCollection(polygons), grid, crs=grid.crs), grid)
+    return Region(shapely.GeometryCollection(polygons), grid, crs=grid.crs) if polygons else None
 
 
 def _ring(positions: Element) -> np.ndarray:

@@ -10,9 +10,9 @@ from xml.etree.ElementTree import Element
 from changekit.errors import InputError
 from changekit.imagery.dates import date_in_tags, day_in_name
 from changekit.imagery.image import Band
+from changekit.io.products.known import track
 from changekit.io.products.listing import on_disk, read_xml
 from changekit.io.products.records import Asset, Granule
-from changekit.io.products.sentinel1 import track
 from changekit.io.products.sentinel2 import MSI
 
 _SENTINEL2 = {layer.replace("B0", "B"): name for layer, name in MSI.items()}

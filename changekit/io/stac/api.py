@@ -36,8 +36,6 @@ _OPTICAL = {
     "landsat-c2-l2": r"landsat.*(l2$|l2.sr)",
 }
 MAX_ITEMS = 5000
-#: Items that show this share of an area show all of it.
-COVERED = 0.99
 _PAGE = 100
 #: Some servers link every page to a next one, however empty.
 _MOST_EMPTY_PAGES = 10
@@ -164,11 +162,6 @@ def footprint(item: Item, area: shapely.Geometry) -> shapely.Geometry:
     if area.bounds[2] > 180:
         outline = shapely.transform(outline, lambda xy: xy + (xy < 0) * (360, 0))
     return shapely.make_valid(outline).intersection(area)
-
-
-def coverage(items: list[Item], area: shapely.Geometry) -> float:
-    """The share of an area that lies in the footprint of any of these Items."""
-    return shapely.union_all([footprint(item, area) for item in items]).area / area.area
 
 
 def nothing_found(collection: str, period: Period, area: shapely.Geometry) -> InputError:

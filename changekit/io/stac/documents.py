@@ -10,8 +10,8 @@ from urllib.parse import urljoin, urlsplit
 
 from changekit.errors import InputError
 from changekit.feedback import warn
+from changekit.io.credentials import download
 from changekit.io.products.listing import read_bytes
-from changekit.io.stac.access import download
 from changekit.notices.secrets import without_secrets
 from changekit.support.bounded_json import load_json
 from changekit.support.files import PathLike, atomic_output

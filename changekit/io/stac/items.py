@@ -2,21 +2,21 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from datetime import date, time
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from changekit.errors import InputError
-from changekit.imagery.auxiliary import is_auxiliary
-from changekit.imagery.band_roles import OPTICAL, POLARISATIONS
+from changekit.imagery.band_roles import OPTICAL, POLARISATIONS, is_auxiliary
 from changekit.imagery.dates import date_in_tags, day_in_name, time_in
 from changekit.imagery.image import Band
 from changekit.io.credentials import check_endpoint
 from changekit.io.products import sentinel2
-from changekit.io.products.known import PRODUCTS
+from changekit.io.products.known import PRODUCTS, track
 from changekit.io.products.records import Asset, Granule, Mask, Product
-from changekit.io.products.sentinel1 import track
 from changekit.io.remote import users_settings
 from changekit.io.stac.bands import bands_of, mask_kind, overlaid
 from changekit.io.stac.documents import Item
@@ -24,6 +24,12 @@ from changekit.support.paths import display_name
 
 _RASTER = re.compile(r"tiff|jp2|jpeg2000|\.(tif|vrt|img)$", re.I)
 _NOT_DATA = {"thumbnail", "overview", "metadata", "graphic"}
+
+_METRES_IN_A_DEGREE = 111_320
+#: A file is fetched in whole blocks, which reach past the area by about one on each axis.
+_BLOCK = 512
+#: For an Item that does not say: Sentinel's pixel size in metres, and the type of its counts.
+_USUAL_PIXEL, _USUAL_TYPE = 10, "uint16"
 
 
 class _Raster(NamedTuple):
@@ -238,3 +244,36 @@ def _metres(key: str, asset: Mapping[str, Any], band: Mapping[str, Any]) -> floa
 
 def _file_name(href: str) -> str:
     return display_name(href).replace("\\", "/").rpartition("/")[2]
+
+
+def bytes_to_fetch(item: Item, bounds: Sequence[float], bands: Collection[str] = ()) -> int:
+    """About how many bytes it takes to read a box in degrees, by the Item's own figures.
+
+    That is of its mask and these bands, or the usual ones, and with no ``file:size`` uncompressed.
+    """
+    granule = granule_of(item, "The catalogue")
+    wanted = {name.lower() for name in bands or OPTICAL + POLARISATIONS}
+    assets = granule.finest.values()
+    chosen = [a for a in assets if wanted & {str(n).lower() for n in (a.band.name, *a.aliases)}]
+    paths = {asset.path for asset in chosen or assets}
+    if granule.mask:
+        paths.add(granule.mask.path)
+    west, south, east, north = bounds
+    degrees = north - south, (east - west) * math.cos(math.radians((south + north) / 2))
+    extent = np.multiply(degrees, _METRES_IN_A_DEGREE)
+    keys = [key for key, asset in item["assets"].items() if asset["href"] in paths]
+    return sum(_bytes_of_asset(item, key, extent) for key in keys)
+
+
+def _bytes_of_asset(item: Item, key: str, extent: np.ndarray) -> int:
+    """``extent`` is the height and the width of the area in metres."""
+    facts = item["properties"] | item["assets"][key]
+    bands = bands_of(key, item["assets"][key], item["properties"], alone=False)
+    pixel = bands[0].get("spatial_resolution") or facts.get("gsd") or _USUAL_PIXEL
+    shape = facts.get("proj:shape") or (math.inf, math.inf)
+    pixels = np.minimum(extent / pixel + _BLOCK, shape).prod()
+    if "file:size" in facts and "proj:shape" in facts:
+        return int(facts["file:size"] * pixels / math.prod(shape))
+    bits = ("".join(filter(str.isdigit, band.get("data_type", _USUAL_TYPE))) for band in bands)
+    uncompressed = pixels * sum(int(count or 16) for count in bits) / 8
+    return int(min(uncompressed, facts.get("file:size", math.inf)))

@@ -13,7 +13,7 @@ from rasterio.io import DatasetReader
 from changekit.engine.workers import in_threads
 from changekit.errors import InputError
 from changekit.io.acquisition import Acquisition, into_passes
-from changekit.io.stac.access import read_asset
+from changekit.io.dataset import read_asset
 from changekit.io.stac.api import footprint
 from changekit.io.stac.documents import Item
 from changekit.io.stac.items import cloud_of, day_of, granule_of, orbit_of, time_of

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import shapely
@@ -11,19 +11,11 @@ from changekit.errors import InputError
 from changekit.io.vectors.layers import PIXELS, Layer, field_key
 from changekit.support.tables import read_table
 
-
-class _Axes(NamedTuple):
-    """The headings of a pair of coordinate columns, and the CRS that they imply."""
-
-    x: tuple[str, ...]
-    y: tuple[str, ...]
-    crs: str | None
-
-
+#: The headings of a column of x and of y, and the CRS that they imply.
 _AXES = (
-    _Axes(("lon", "long", "lng", "longitude"), ("lat", "latitude"), "EPSG:4326"),
-    _Axes(("x", "xcoord", "pointx", "easting"), ("y", "ycoord", "pointy", "northing"), None),
-    _Axes(("column", "col"), ("row",), PIXELS),
+    (("lon", "long", "lng", "longitude"), ("lat", "latitude"), "EPSG:4326"),
+    (("x", "xcoord", "pointx", "easting"), ("y", "ycoord", "pointy", "northing"), None),
+    (("column", "col"), ("row",), PIXELS),
 )
 
 
@@ -60,7 +52,7 @@ def _points(
     coordinates = _coordinates(cells[:, [x, y]], numbers, path, noun)
     points = shapely.points(coordinates + (0.5 if crs == PIXELS else 0))
     points[np.isnan(coordinates).any(axis=1)] = None
-    places = {key for axes in _AXES for key in (*axes.x, *axes.y)}
+    places = {key for across, down, _ in _AXES for key in (*across, *down)}
     fields = {
         name: cells[:, position]
         for position, name in enumerate(header)
@@ -76,10 +68,10 @@ def _heading(name: str) -> str:
 
 def _find_axes(header: list[str]) -> tuple[tuple[int, int], str | None] | None:
     keys = [_heading(name) for name in header]
-    for axes in _AXES:
-        x, y = ([i for i, key in enumerate(keys) if key in names] for names in (axes.x, axes.y))
+    for across, down, crs in _AXES:
+        x, y = ([i for i, key in enumerate(keys) if key in names] for names in (across, down))
         if x and y:
-            return (x[0], y[0]), axes.crs
+            return (x[0], y[0]), crs
     return None
 
 

@@ -68,12 +68,12 @@ def ground_areas(polygons: np.ndarray, crs: str | None, grid: Grid) -> np.ndarra
     if own is None or (geod := own.get_geod()) is None:
         return np.full(len(polygons), np.nan)
     if own.is_geographic:
-        polygons = _unfolded(polygons, *_bounds_in(own, grid)[::2])
+        polygons = _unfolded(polygons, *bounds_in(own, grid)[::2])
     areas = np.full(len(polygons), np.nan)
     # An outline longer than any country's is a mistake, and could take all memory to divide.
     sound = shapely.length(polygons) < 10**5 * _longest_edge(own)
     divided = shapely.normalize(shapely.segmentize(polygons[sound], _longest_edge(own)))
-    angles = _reprojected(divided, _transformer(own, own.geodetic_crs))
+    angles = reprojected(divided, own, own.geodetic_crs)
     areas[sound] = [abs(geod.geometry_area_perimeter(polygon)[0]) for polygon in angles]
     return areas
 
@@ -103,9 +103,9 @@ def _transformed(shapes: np.ndarray, crs: str | None, grid: Grid, large: bool) -
         if crs is not None and (own := pyproj.CRS(crs)) != target:
             if large:
                 shapes = _surroundings(shapes, own, grid)
-            shapes = _reprojected(shapes, _transformer(own, target))
+            shapes = reprojected(shapes, own, target)
         if target.is_geographic:
-            shapes = _wrapped(shapes, *_bounds_in(None, grid)[::2])
+            shapes = _wrapped(shapes, *bounds_in(None, grid)[::2])
 
     def to_grid(xy: np.ndarray) -> np.ndarray:
         with np.errstate(invalid="ignore"):
@@ -116,7 +116,9 @@ def _transformed(shapes: np.ndarray, crs: str | None, grid: Grid, large: bool) -
     return shapely.transform(shapes, to_grid)
 
 
-def _reprojected(shapes: np.ndarray, transformer: pyproj.Transformer) -> np.ndarray:
+def reprojected(shapes: np.ndarray, source: pyproj.CRS, target: pyproj.CRS | None) -> np.ndarray:
+    transformer = _transformer(source, target)
+
     def move(xy: np.ndarray) -> np.ndarray:
         moved = np.column_stack(transformer.transform(*xy.T))
         return np.where(np.isfinite(moved), moved, np.inf)  # a NaN would leave a ring open
@@ -126,7 +128,7 @@ def _reprojected(shapes: np.ndarray, transformer: pyproj.Transformer) -> np.ndar
 
 def _surroundings(shapes: np.ndarray, crs: pyproj.CRS, grid: Grid) -> np.ndarray:
     """The parts near the grid, in short edges: a projection folds or loses what is far away."""
-    west, south, east, north = bounds = _bounds_in(crs, grid)
+    west, south, east, north = bounds = bounds_in(crs, grid)
     if not np.isfinite(bounds).all():
         return shapes
     shapes = _wrapped(shapes, west, east) if crs.is_geographic else shapes.copy()
@@ -143,7 +145,7 @@ def _longest_edge(crs: pyproj.CRS) -> float:
     return _LONGEST_EDGE_METRES / crs.axis_info[0].unit_conversion_factor
 
 
-def _bounds_in(crs: pyproj.CRS | None, grid: Grid) -> np.ndarray:
+def bounds_in(crs: pyproj.CRS | None, grid: Grid) -> np.ndarray:
     """West, south, east and north of the grid. Across the antimeridian, east is past 180."""
     x, y = apply_affine(grid.transform, *np.meshgrid([0, grid.shape[1]], [0, grid.shape[0]]))
     west, south, east, north = x.min(), y.min(), x.max(), y.max()

@@ -1,6 +1,6 @@
 """Polygons on a grid: an area of interest, a mask, or zones."""
 
-from dataclasses import dataclass
+import os
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ import shapely
 
 from changekit import feedback
 from changekit.errors import InputError
+from changekit.imagery.image import Band, Image
 from changekit.io.vectors.layers import Layer
 from changekit.io.vectors.placing import DEGREES, inside, place, reaching_out
 from changekit.io.vectors.scanlines import Scanlines, paint, single_parts
@@ -15,35 +16,33 @@ from changekit.io.vectors.vector_input import read_layer
 from changekit.support.grid import Grid, Window, align
 
 
-@dataclass(frozen=True, eq=False)
-class Region:
-    """The pixels whose centres lie in any polygon of a layer."""
+class Region(Image):
+    """The polygons of `read_polygons` on a grid: 1 where a pixel's centre lies in any, else 0."""
 
-    name: str
-    #: The smallest window that holds them all. It is empty if the polygons miss the grid.
-    window: Window
-    #: The window round the polygons that touch the grid, cut to it.
-    bounds: Window
-    #: Whether any polygon reaches past the grid.
-    beyond: bool
-    _scanlines: Scanlines
+    def __init__(self, source: Any, grid: Grid, *, crs: str | None = DEGREES) -> None:
+        layer = read_polygons(source, crs=crs)
+        self.name, self.grid = layer.name, grid
+        self.bands, self.block_shape = (Band(integer=True),), (512, 512)
+        self.files = (os.fspath(source),) if isinstance(source, str | os.PathLike) else ()
+        placed, _ = place(only_areas(layer.geometries)[0], layer, grid, large=True)
+        #: Whether any polygon reaches past the grid.
+        self.beyond = bool(reaching_out(placed, grid).any())
+        placed, _ = only_areas(placed[inside(placed, grid)])
+        self._scanlines = Scanlines(placed, grid.window, np.zeros(len(placed), int))
+        #: The smallest window that holds all its pixels. It is empty if the polygons miss the grid.
+        self.window = self._scanlines.hull()
+        #: The window round the polygons that touch the grid, cut to it.
+        self.bounds = align.bounding_window(shapely.get_coordinates(placed).T[::-1]).clip(
+            grid.window
+        )
 
     def burn(self, window: Window) -> np.ndarray:
         """Which pixels of a window are in the region. None past the edge of the grid are."""
         rows, starts, stops, _ = self._scanlines.spans(window)
         return paint((rows, starts, stops, np.ones_like(rows)), window, 0).view(bool)
 
-
-def read_region(source: Any, grid: Grid, *, crs: str | None = DEGREES) -> Region:
-    """Place the polygons of `read_polygons` on a grid."""
-    layer = read_polygons(source, crs=crs)
-    placed, _ = place(only_areas(layer.geometries)[0], layer, grid, large=True)
-    beyond = bool(reaching_out(placed, grid).any())
-    placed, _ = only_areas(placed[inside(placed, grid)])
-    scanlines = Scanlines(placed, grid.window, np.zeros(len(placed), int))
-    corners = shapely.get_coordinates(placed).T[::-1]
-    bounds = align.bounding_window(corners) if len(placed) else Window(0, 0, 0, 0)
-    return Region(layer.name, scanlines.hull(), bounds.clip(grid.window), beyond, scanlines)
+    def _load(self, out: np.ndarray, window: Window) -> None:
+        out[0] = self.burn(window)
 
 
 def read_polygons(source: Any, field: str | None = None, *, crs: str | None = DEGREES) -> Layer:

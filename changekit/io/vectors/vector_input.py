@@ -13,10 +13,9 @@ import shapely
 
 from changekit.errors import InputError
 from changekit.feedback import listed, tell, warn
-from changekit.io.credentials import endpoint_settings
+from changekit.io.credentials import download, endpoint_settings
 from changekit.io.products.listing import files_in, read_bytes
 from changekit.io.remote import PATIENCE, server_trouble, token_header
-from changekit.io.stac.access import download
 from changekit.io.vectors.csv_input import read_csv, read_frame
 from changekit.io.vectors.kml_input import read_kml, with_class_field
 from changekit.io.vectors.layers import (

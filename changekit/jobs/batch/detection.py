@@ -1,24 +1,38 @@
 """A map for each of many pairs, in one run that can be resumed."""
 
-from collections.abc import Sequence
+import hashlib
+import os
+import pickle
+import zlib
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import TYPE_CHECKING, Unpack
+from pathlib import Path, PurePath
+from typing import TYPE_CHECKING, Any, Unpack
+
+import numpy as np
 
 from changekit.errors import InputError, OutputError
 from changekit.feedback import listed, tell, warn
+from changekit.imagery.image import Image
 from changekit.imagery.pair import Pair
+from changekit.io.dataset import open_dataset
 from changekit.io.request import Reading
 from changekit.jobs.arguments import Setup, given
-from changekit.jobs.batch import resuming
 from changekit.jobs.batch.listing import list_pairs
 from changekit.jobs.batch.walking import each_pair
 from changekit.jobs.delivery import Delivery, run
 from changekit.notices import Notice
-from changekit.support.files import PathLike, check_outputs
+from changekit.support.files import PathLike, check_outputs, existing_files
+from changekit.support.paths import display_name, relative
+from changekit.version import __version__
 
 if TYPE_CHECKING:
     from changekit.change.detector import ChangeDetector
+
+#: A digest of all that a map was made from, by which a later run knows that it is done.
+_TAG = "made_from"
+#: These say where the files are. The files themselves are stamped.
+_NOT_SETTINGS = {"before", "after", "output", "overwrite", "model"}
 
 
 @dataclass(frozen=True)
@@ -74,19 +88,19 @@ def detect(
         raise InputError("no-folder-for-maps")
     setup, listing = Setup(**settings), list_pairs(before, after)
     folder = _folder(output, before, after)
-    shared = resuming.digest_of_settings(settings)
+    shared = _digest_of_settings(settings)
     paths = {name: folder / f"{name}.tif" for name in listing}
 
     def tags_of(pair: Pair) -> dict[str, str]:
-        return {resuming.TAG: resuming.digest_of_map(shared, pair, folder)}
+        return {_TAG: _digest_of_map(shared, pair, folder)}
 
     def is_done(path: Path, dates: Sequence[str]) -> bool:
         """Whether the file that is there can stay. If not, it must be free to replace."""
-        recorded = resuming.recorded_digest(path)
+        recorded = _recorded_digest(path)
         if recorded:
             pair = setup.open(*dates)
-            is_unsure = any(map(resuming.is_remote, pair.images))
-            if recorded == tags_of(pair)[resuming.TAG] and not (is_unsure and overwrite):
+            is_unsure = any(map(_is_remote, pair.images))
+            if recorded == tags_of(pair)[_TAG] and not (is_unsure and overwrite):
                 return True
         if not overwrite:
             raise OutputError("map-stale" if recorded else "map-foreign", path)
@@ -103,15 +117,14 @@ def detect(
         run(setup, Delivery(path, overwrite=overwrite, settings=own, tags_of=tags_of), *dates)
         return True
 
-    outcomes = each_pair(write, listing, "Mapping pairs")
-    outcomes.speak()
+    results, failed, causes = each_pair(write, listing, "Mapping pairs")
     if others := sorted(path.name for path in {*folder.glob("*.tif")} - {*paths.values()}):
         tell("maps-left-over", folder, names=listed(others))
-    if failed := outcomes.failed:
+    if failed:
         warn("pairs-not-mapped", listed(failed), count=len(failed), total=len(listing))
-    written = {name: paths[name] for name, is_new in outcomes.results.items() if is_new}
-    kept = {name: paths[name] for name in outcomes.results if name not in written}
-    return BatchDetection(written, kept, failed, outcomes.causes)
+    written = {name: paths[name] for name, is_new in results.items() if is_new}
+    kept = {name: paths[name] for name in results if name not in written}
+    return BatchDetection(written, kept, failed, causes)
 
 
 def _folder(output: PathLike, *inputs: PathLike | None) -> Path:
@@ -125,3 +138,62 @@ def _folder(output: PathLike, *inputs: PathLike | None) -> Path:
     except OSError as error:
         raise OutputError("folder-not-made", folder, cause=error.strerror) from error
     return folder
+
+
+def _digest_of_settings(settings: Mapping[str, Any]) -> str:
+    """Of changekit's version, the model, and the keywords that all the pairs share."""
+    others = {name: _plain(settings[name]) for name in sorted(settings.keys() - _NOT_SETTINGS)}
+    return _digest((__version__, _model(settings.get("model")), others))
+
+
+def _digest_of_map(settings: str, pair: Pair, folder: Path) -> str:
+    """With every file that the pair reads, and the pixels of its sample.
+
+    Paths count from the maps' ``folder``, so that a project can be moved whole.
+    """
+    files, stamps = list(existing_files(pair.files)), []
+    for store in filter(os.path.isdir, pair.files):  # such as Zarr
+        files += [file for file in Path(store).rglob("*") if file.is_file()]
+    for file in sorted({os.path.realpath(file) for file in files}):
+        facts = Path(file).stat()
+        stamps.append((relative(file, folder.resolve()), facts.st_size, facts.st_mtime_ns))
+    pixels = [zlib.crc32(np.ascontiguousarray(date).data) for tile in pair.tiles for date in tile]
+    return _digest((settings, stamps, pixels))
+
+
+def _recorded_digest(path: Path) -> str | None:
+    try:
+        with open_dataset(os.fspath(path)) as dataset:
+            return dataset.tags().get(_TAG)
+    except InputError:
+        return None
+
+
+def _is_remote(image: Image) -> bool:
+    """Whether any of it comes from a server, and so may have changed outside the sample."""
+    return getattr(image, "remote", False) or any(map(_is_remote, getattr(image, "sources", ())))
+
+
+def _model(model: Any) -> object:
+    if isinstance(model, str | os.PathLike):
+        return hashlib.sha256(Path(model).read_bytes()).hexdigest()
+    if not hasattr(model, "model_"):
+        return repr(model)
+    rule = model.model_.rule
+    learnt = getattr(getattr(rule, "machine", None), "coefficients", rule)
+    return _plain((model.model_.summary(), learnt))
+
+
+def _plain(value: Any) -> object:
+    """A setting, without the folder or the signature of any file that it names."""
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, str | os.PathLike):
+        return PurePath(display_name(value)).name
+    if isinstance(value, int | float):
+        return float(value)
+    return hashlib.sha256(pickle.dumps(value)).hexdigest()
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:16]

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from changekit.feedback import listed, warn
-from changekit.jobs.batch.listing import files_in, match
-from changekit.jobs.batch.table import read_table
+from changekit.jobs.batch.listing import files_in, match, read_table
 from changekit.jobs.batch.walking import each_pair
 from changekit.notices import Notice
 from changekit.support.files import PathLike
@@ -74,14 +73,12 @@ def assess(
     def score(name: str) -> "Assessment":
         return scoring.assess(**listing[name], label_field=label_field, unchanged=unchanged)
 
-    outcomes = each_pair(score, listing, "Assessing pairs")
-    outcomes.speak(but=_EACH_PAIRS_OWN)
-    outcomes.require_results()
-    pairs, failed = outcomes.results, outcomes.failed
+    outcomes = each_pair(score, listing, "Assessing pairs", unsaid=_EACH_PAIRS_OWN)
+    pairs, failed, causes = outcomes.require_results()
     if failed:
         warn("pairs-not-assessed", listed(failed), count=len(failed), total=len(listing))
     worst_first = dict(sorted(pairs.items(), key=lambda item: item[1].accuracy))
-    return BatchAssessment(_pooled(list(pairs.values())), worst_first, failed, outcomes.causes)
+    return BatchAssessment(_pooled(list(pairs.values())), worst_first, failed, causes)
 
 
 def _pooled(results: "list[Assessment]") -> "Assessment":

@@ -102,3 +102,9 @@ def apply_affine(transform: Affine, x: Any, y: Any) -> tuple[np.ndarray, np.ndar
     """Not a matrix product, whose rounding may differ between two copies of one point."""
     a, b, c, d, e, f = transform[:6]
     return a * x + b * y + c, d * x + e * y + f
+
+
+def moved(transform: Affine, rows: float, columns: float) -> Affine:
+    """The transform whose first pixel is this far down and to the right."""
+    x, y = apply_affine(transform, columns, rows)
+    return Affine(transform.a, transform.b, x, transform.d, transform.e, y)

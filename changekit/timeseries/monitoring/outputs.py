@@ -7,10 +7,9 @@ import numpy as np
 import shapely
 
 from changekit.engine.workers import walk
-from changekit.io.geotiff import Header
+from changekit.io.geotiff import Header, open_outputs
 from changekit.io.tiles import Tiles, compress
 from changekit.io.vectors.vector_output import write_features
-from changekit.io.write import open_outputs
 from changekit.labels.patches import Patches
 from changekit.labels.runs import Runs
 from changekit.maps.outlines import on_ground, trace

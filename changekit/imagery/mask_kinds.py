@@ -144,8 +144,9 @@ def kind_of_bands(codes: Image) -> MaskKind | None:
     return KINDS["classi"] if "classi" in words and codes.count == 3 else None
 
 
-def recognise(codes: Image, found: np.ndarray) -> MaskKind:
-    """The kind of one band that has these distinct values: by its name, if the values allow it."""
+def recognise(codes: Image, sample: np.ndarray) -> MaskKind:
+    """The kind of one band, given a sample of it: by its name, if the values allow it."""
+    found = np.unique(sample[np.isfinite(sample)])
     band, file = codes.band_names[0], PurePath(codes.name).name
     values = found.astype(np.int64) if np.array_equal(found, np.round(found)) else None
     named = kinds_named(f"{'hls' * ('hls' in words_of(file))} {band}") or kinds_named(file)

@@ -59,7 +59,7 @@ class Shift(NamedTuple):
         return notice("shift", x=abs(self.columns), across=across, y=abs(self.rows), down=down)
 
 
-class Survey(NamedTuple):
+class Matches(NamedTuple):
     """The shifts of those patches that match, out of so many tried."""
 
     shifts: list[Shift]
@@ -87,24 +87,27 @@ class Survey(NamedTuple):
         return float(np.median([max(shift.length - shift.error, 0) for shift in self.shifts]))
 
 
-def glance(tiles: Tiles) -> Survey:
+def glance(tiles: Tiles) -> Matches:
     """A few small patches. They rule out a shift in most pairs, which saves matching the rest."""
-    return survey(tiles, most=5, crop=96)
+    return match_patches(tiles, most=5, crop=96)
 
 
-def survey(tiles: Tiles, most: int = MAX_PATCHES, crop: int = PATCH) -> Survey:
+def match_patches(tiles: Tiles, most: int = MAX_PATCHES, crop: int = PATCH) -> Matches:
     """Match patches spread over the sampled (before, after) tiles."""
     # One patch can match by chance, so a small scene is cut into several.
     side = min(PATCH, math.ceil(max(tiles[0][0].shape[1:]) / 2)) if len(tiles) == 1 else PATCH
     patches = [(a[:, *cut], b[:, *cut]) for a, b in tiles for cut in _patches(a, side)]
     patches = evenly(patches, most)
     matches = (match(a[:, :crop, :crop], b[:, :crop, :crop]) for a, b in patches)
-    return Survey([shift for shift in matches if shift], len(patches))
+    return Matches([shift for shift in matches if shift], len(patches))
 
 
 def search_shift(tiles: Tiles) -> Shift | None:
     """The common shift, with a second try on a logarithmic scale, where speckle drowns less."""
-    return survey(tiles).common or survey([tuple(map(logarithmic, t)) for t in tiles]).common
+    return (
+        match_patches(tiles).common
+        or match_patches([tuple(map(logarithmic, t)) for t in tiles]).common
+    )
 
 
 def logarithmic(tile: np.ndarray) -> np.ndarray:

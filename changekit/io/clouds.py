@@ -76,9 +76,8 @@ def _kind(alike: list[Image], request: Request) -> MaskKind | None:
         kind = KINDS["nonzero"]
     else:
         samples = [sample_image(codes, tiles=4).ravel() for codes in evenly(alike, 8)]
-        found = np.unique(np.hstack(samples))
         try:
-            kind = recognise(alike[0], found[np.isfinite(found)])
+            kind = recognise(alike[0], np.hstack(samples))
         except InputError:
             if request.masks:  # which presumably say how to read it
                 return None

@@ -2,7 +2,7 @@
 
 from changekit.feedback import tell, warn
 from changekit.imagery.pair import Pair
-from changekit.imagery.registration import NOTICEABLE, glance, search_shift, survey
+from changekit.imagery.registration import NOTICEABLE, glance, match_patches, search_shift
 from changekit.io.warp import translated
 from changekit.notices import notice
 
@@ -13,7 +13,7 @@ def registered(pair: Pair, *, correct: bool) -> Pair:
     first = glance(pair.sample())
     if first.common and first.common.length < NOTICEABLE and first.usual_length < NOTICEABLE:
         return pair
-    found = survey(pair.sample())
+    found = match_patches(pair.sample())
     if found.common and found.common.noticeable:
         warn("shifted", pair.after.name, shift=found.common.described, other=pair.before.name)
     elif found.usual_length > 2 * NOTICEABLE and len(found.shifts) > 3:

@@ -60,13 +60,13 @@ def split_masks(dates: Sequence[Date], *, of_pair: bool) -> tuple[DatedMasks, li
     """
     given = dates[0].request.masks
     days = {one.day or day_in_name(one.name) for date in dates for one in date.passes}
-    fixed, dated = [], defaultdict(list)
+    fixed, dated = [], defaultdict[datetime.date | None, list](list)
     for source in given:
         is_text = isinstance(source, str | os.PathLike)
         may_be_dated = not of_pair or (is_text and _is_of_several_days(os.fspath(source)))
         own = _with_days(source, len(given)) if may_be_dated else []
-        for day, mask in own:
-            dated[day].append(mask)
+        for one in own:
+            dated[one.day] += one.parts
         if not own:
             fixed.append(source)
             if is_text and not of_pair and day_in_name(Path(source).name) in days:
@@ -88,13 +88,13 @@ def _is_of_several_days(text: str) -> bool:
     return len({days_in_name(path) for path in expand(without_kind(text))} - {()}) > 1
 
 
-def _with_days(source: Any, count: int) -> list[tuple[datetime.date | None, Any]]:
-    """The dated masks in one of the ``count`` that were given, each with its day."""
+def _with_days(source: Any, count: int) -> list[Acquisition]:
+    """The dated masks in one of the ``count`` that were given."""
     from changekit.io import stacks  # a pair seldom needs it, and starts sooner without
 
     if not isinstance(source, str | os.PathLike):
         over_time = getattr(source, "ndim", 0) == 3 and hasattr(source, "dims") and len(source) > 1
-        return _by_day(stacks.split_dates(source, Request(codes=True))) if over_time else []
+        return stacks.split_dates(source, Request(codes=True)) if over_time else []
     text = os.fspath(source)
     pattern = without_kind(text)
     paths, kind = expand(pattern), text[len(pattern) :]
@@ -102,18 +102,14 @@ def _with_days(source: Any, count: int) -> list[tuple[datetime.date | None, Any]
         if Path(pattern).is_dir() and Path(pattern).suffix.lower() != ".zarr":
             paths = stacks.rasters_in(pattern)
         elif not kind and (within := stacks.dates_within(paths[0])):
-            return _by_day(within)
+            return within
     if len(paths) == 1:  # one alone, as forest_2020-01-01.tif, is for all dates
         day = day_in_name(paths[0]) if count >= FEWEST_DATES else None
-        return [(day, paths[0] + kind)] if day else []
+        return [Acquisition(text, (paths[0] + kind,), day)] if day else []
     if bare := next((path for path in paths if not days_in_name(path, coarse=True)), None):
         raise InputError("mask-undated", display_name(bare))
     days = date_of_each([display_name(path) for path in paths])
-    return [(day, path + kind) for day, path in zip(days, paths, strict=True)]
-
-
-def _by_day(passes: Sequence[Acquisition]) -> list[tuple[datetime.date | None, Any]]:
-    return [(one.day, part) for one in passes for part in one.parts]
+    return [Acquisition(path, (path + kind,), day) for day, path in zip(days, paths, strict=True)]
 
 
 def _read_codes(source: Any) -> tuple[Image, MaskKind]:
@@ -129,9 +125,7 @@ def _read_codes(source: Any) -> tuple[Image, MaskKind]:
         else:
             names = band_list(codes.band_names)
             raise InputError("mask-has-bands", codes.name, count=codes.count, bands=names)
-    if kind is None:
-        found = np.unique(sample_image(codes))
-        kind = recognise(codes, found[np.isfinite(found)])
+    kind = kind or recognise(codes, sample_image(codes))
     if codes.count < kind.bands:
         raise InputError("mask-lacks-bands", codes.name, kind=kind.description, forms=FORMS)
     return codes, kind

@@ -183,7 +183,7 @@ def _on_one_grid(
     placements = [placement(image, grid, owner.name, quiet=len(images) > 2) for image in images]
     studied, area = covered or grid.window, None
     if request.aoi is not None:
-        from changekit.io.aoi import open_area  # it brings shapely and pyproj
+        from changekit.io.vectors.regions import open_area  # it brings shapely and pyproj
 
         area = open_area(request.aoi, grid, owner.name, studied)
         studied = area.surroundings(studied)

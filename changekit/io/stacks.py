@@ -14,16 +14,16 @@ import numpy as np
 
 from changekit.errors import InputError
 from changekit.feedback import listed, warn
-from changekit.imagery.dates import TAGS, date_in_tags, date_of_each, day_in_name, days_in_name
-from changekit.imagery.image import Image
-from changekit.io.acquisition import (
-    MAX_PARTS_OF_DATES,
-    Acquisition,
-    acquired_on,
-    check_date_count,
-    into_passes,
-    orbit_in,
+from changekit.imagery.dates import (
+    TAGS,
+    date_in_tags,
+    date_of_each,
+    day_in_name,
+    days_in_name,
+    time_in,
 )
+from changekit.imagery.image import Image
+from changekit.io.acquisition import Acquisition, into_passes
 from changekit.io.arrangement import bands_by_name
 from changekit.io.dataset import open_dataset
 from changekit.io.passes import split_passes
@@ -34,26 +34,27 @@ from changekit.support.grid import Window
 from changekit.support.lists import as_list
 from changekit.support.paths import display_name, is_file, is_gdal_name, paths_in, read_file
 
-#: Programs also put the day of processing in these.
-_VAGUE_TAGS = "date", "datetime"
-
 if TYPE_CHECKING:
     import dask.array as da
     import xarray as xr
 
+MAX_DATES = 5_000
+#: The files or times that may make them up.
+MAX_PARTS_OF_DATES = 20 * MAX_DATES
+_ORBIT_KEYS = "sat:relative_orbit", "relative_orbit", "sat:orbit_state", "orbit_state", "orbit"
+_ORBIT_IN_NAME = re.compile(r"(?<![a-z])(asc|desc?|dsc)(?:ending)?(?![a-z])", re.I)
+#: Programs also put the day of processing in these.
+_VAGUE_TAGS = "date", "datetime"
 _LAYERS_SIDE = 256
-
-
 _CUBES = ".nc", ".nc4", ".netcdf", ".zarr"
 _TIME_NAMES = "time", "t", "date", "datetime", "solar_day", "year"
 
 
 def split_dates(stack: Any, request: Request, *, whole: bool = True) -> list[Acquisition]:
     """One for each day and orbit, in order of date. A ``whole`` stack cannot be one image."""
-    passes = into_passes(
-        _parts_of(list(stack) if isinstance(stack, Iterator) else stack, request, whole)
-    )
-    check_date_count(len(passes))
+    stack = list(stack) if isinstance(stack, Iterator) else stack
+    passes = into_passes(_parts_of(stack, request, whole))
+    _check_date_count(len(passes))
     return passes
 
 
@@ -116,7 +117,7 @@ def rasters_in(path: str) -> list[str]:
 
 
 def _dated_files(paths: list[str], request: Request, whole: bool) -> list[Acquisition]:
-    check_date_count(len(paths), MAX_PARTS_OF_DATES)
+    _check_date_count(len(paths), MAX_PARTS_OF_DATES)
     tags, found = {}, []
     for path in paths:
         with open_dataset(path) as dataset:
@@ -129,7 +130,7 @@ def _dated_files(paths: list[str], request: Request, whole: bool) -> list[Acquis
         raise InputError("stack-one-image", display_name(paths[0]), count=len(descriptions))
     days = dict(zip(tags, _days_of_files(tags), strict=True))
     orbits = {
-        path: orbit_in(own, Path(path).stem) or orbit_in({}, Path(path).parent.name)
+        path: _orbit_in(own, Path(path).stem) or _orbit_in({}, Path(path).parent.name)
         for path, own in tags.items()
     }
     for files in bands_by_name(days, orbits):
@@ -137,7 +138,7 @@ def _dated_files(paths: list[str], request: Request, whole: bool) -> list[Acquis
         part = files if len(files) > 1 or band_in_name(first) else first
         stated = [value for key, value in tags[first].items() if key.lower() in TAGS]
         when = " ".join([*stated, Path(first).name])
-        found.append(acquired_on(days[first], orbits[first], part, when=when))
+        found.append(_acquired_on(days[first], orbits[first], part, when=when))
     return found
 
 
@@ -210,7 +211,7 @@ def _dated_bands(path: str, names: Sequence[str | None], request: Request) -> li
         for bands in own:
             image = _Layers(whole, layers, list(bands.values())).renamed(list(bands))
             image.name = f"{whole.name} on {day}"
-            found.append(acquired_on(day, None, image))
+            found.append(_acquired_on(day, None, image))
     return found
 
 
@@ -274,7 +275,7 @@ def _along_time(
     if time not in array.dims:
         array = array.swap_dims({array[time].dims[0]: time}) if array[time].ndim else array
         array = array if time in array.dims else array.expand_dims(time)
-    check_date_count(array.sizes[time], MAX_PARTS_OF_DATES)
+    _check_date_count(array.sizes[time], MAX_PARTS_OF_DATES)
     days = _days_of_times(array[time].values, f"{name}'s {time}")
     if hasattr(array, "data_vars"):  # a variable with no dates is no band
         still = [key for key, v in array.items() if v.ndim > 1 and time not in v.dims]
@@ -284,7 +285,9 @@ def _along_time(
         array = array.assign_attrs(long_name=str(array.name))
     dates = [array.isel({time: at}, drop=time == "band") for at in range(len(days))]
     each = zip(days, dates, array[time].values, strict=True)
-    found = [acquired_on(day, orbit_in(one.coords), one, when=str(when)) for day, one, when in each]
+    found = [
+        _acquired_on(day, _orbit_in(one.coords), one, when=str(when)) for day, one, when in each
+    ]
     if max(Counter(days).values(), default=0) > 24:
         raise InputError("cube-many-times", name)
     return found
@@ -297,9 +300,30 @@ def _days_of_times(times: np.ndarray, name: str) -> list[datetime.date]:
         lengths = [calendar.monthrange(time.year, time.month)[1] for time in times]
         both = zip(times, lengths, strict=True)
         return [datetime.date(time.year, time.month, min(time.day, most)) for time, most in both]
-    if times.dtype.kind in "OUS":
-        return date_of_each([str(time) for time in times])
-    whole = times.dtype.kind in "iu"
-    if whole and (((times > 1950) & (times < 2100)) | (times // 10**7 == 2)).all():
+    is_whole = times.dtype.kind in "iu"
+    are_dates = is_whole and (((times > 1950) & (times < 2100)) | (times // 10**7 == 2)).all()
+    if are_dates or times.dtype.kind in "OUS":
         return date_of_each([str(time) for time in times])
     raise InputError("cube-bad-times", name, times=listed(times[:3]))
+
+
+def _acquired_on(day: datetime.date, orbit: str | None, part: Any, when: str = "") -> Acquisition:
+    """``when`` is text that may hold the time of day."""
+    return Acquisition(f"the image of {day}", (part,), day, orbit, time=time_in(when))
+
+
+def _check_date_count(count: int, most: int = MAX_DATES) -> None:
+    if count > most:
+        raise InputError("too-many-dates", count=count, limit=MAX_DATES)
+
+
+def _orbit_in(facts: Any, name: str = "") -> str | None:
+    """What an image's tags or coordinates, or else its name, say of its viewing geometry."""
+    known = {str(key).lower(): key for key in facts}
+    for key in (*_ORBIT_KEYS, "orbitproperties_pass"):
+        if key in known:
+            value = facts[known[key]]
+            text = str(getattr(value, "values", value)).lower()
+            return None if text in ("", "nan", "none") else text
+    found = _ORBIT_IN_NAME.search(name)
+    return found and ("ascending" if found[1].lower() == "asc" else "descending")

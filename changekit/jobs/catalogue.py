@@ -17,12 +17,12 @@ from changekit.feedback import listed, tell, warn
 from changekit.imagery.band_roles import OPTICAL, POLARISATIONS
 from changekit.imagery.bands import parse_bands
 from changekit.imagery.periods import Period, PeriodLike, read_period
-from changekit.io.aoi import outline_in_degrees
 from changekit.io.stac import passes as choice
 from changekit.io.stac.api import Catalogue, footprint, likely_collections, nothing_found
 from changekit.io.stac.documents import Item, is_document, items_at, write_items
 from changekit.io.stac.items import bytes_to_fetch, is_radar, orbit_of
 from changekit.io.stac.passes import Pass, Survey, passes_of, share_seen
+from changekit.io.vectors.regions import outline_in_degrees
 from changekit.notices.secrets import without_secrets
 from changekit.support.files import PathLike
 from changekit.support.lists import as_list

@@ -16,10 +16,10 @@ from changekit.feedback import tell
 from changekit.imagery.area import Area
 from changekit.imagery.periods import read_period
 from changekit.io.acquisition import Acquisition
-from changekit.io.aoi import open_area, outline_in_degrees
 from changekit.io.masks import without_kind
 from changekit.io.request import Reading, requests_of
 from changekit.io.stacks import split_dates
+from changekit.io.vectors.regions import open_area, outline_in_degrees
 from changekit.notices.secrets import without_secrets
 from changekit.support.lists import as_list
 from changekit.support.paths import expand, is_gdal_name

@@ -12,10 +12,10 @@ import shapely
 from changekit.errors import InputError, OutputError
 from changekit.feedback import listed, warn
 from changekit.imagery.periods import PeriodLike, read_period
-from changekit.io.aoi import outline_in_degrees
 from changekit.io.stac.api import Catalogue, footprint, nothing_found
 from changekit.io.stac.documents import Item, write_items
 from changekit.io.stac.items import cloud_of, day_of, is_radar, orbit_of
+from changekit.io.vectors.regions import outline_in_degrees
 from changekit.notices.secrets import secrets_in_environment
 from changekit.support.files import PathLike, check_outputs
 

@@ -18,8 +18,8 @@ from changekit.feedback import tell
 from changekit.imagery.pair import Pair
 from changekit.io.dataset import files_behind
 from changekit.io.request import Reading
-from changekit.io.vectors.points import write_points
-from changekit.io.vectors.vector_output import vector_driver
+from changekit.io.vectors.points import point_features
+from changekit.io.vectors.vector_output import vector_driver, write_features
 from changekit.jobs.arguments import Setup, given
 from changekit.support.files import PathLike, check_outputs
 
@@ -104,7 +104,8 @@ def suggest(
         )
     scores = (fitted.calibration if fitted else Calibration()).score(evidence)
     fields = {"score": np.round(scores.astype(float), 3)}
-    write_points(output, pair.grid, rows, columns, fields, overwrite=overwrite)
+    points = point_features(pair.grid, rows, columns, fields)
+    write_features(output, [points], geometry_type="Point", crs=pair.grid.crs, overwrite=overwrite)
     return len(rows)
 
 

@@ -13,7 +13,7 @@ import shapely
 
 from changekit.errors import ChangekitWarning
 from changekit.feedback import collect_warnings
-from changekit.io.vectors.points import write_points
+from changekit.io.vectors.points import point_features
 from changekit.io.vectors.vector_output import write_features
 from changekit.labels.pixels import read_labels
 from changekit.support.grid import Grid
@@ -222,7 +222,7 @@ GRIDS = {
 @pytest.mark.parametrize("suffix", [".gpkg", ".geojson", ".csv"])
 def test_written_points_come_back_on_their_pixels(tmp_path, suffix, grid, caplog):
     path, fields = tmp_path / f"a{suffix}", {"type": ["a", "b", "c"], "score": [0.1, 0.2, 0.3]}
-    write_points(path, GRIDS[grid], [29, 5, 0], [39, 6, 0], fields, overwrite=False)
+    write_points(path, GRIDS[grid], [29, 5, 0], [39, 6, 0], fields)
     assert [file.name for file in tmp_path.iterdir()] == [path.name]
     with refused("labels-empty"):
         read_labels(path, GRIDS[grid])
@@ -235,7 +235,7 @@ def test_written_points_come_back_on_their_pixels(tmp_path, suffix, grid, caplog
 
 def test_one_label_field_serves_a_file_and_the_points_suggested_for_it(tmp_path):
     first = write_layer(tmp_path / "a.gpkg", SHAPES, {"mine": [0, 1, 0], "other": [4, 5, 6]})
-    write_points(tmp_path / "b.gpkg", GRID, [0], [0], {}, overwrite=False)
+    write_points(tmp_path / "b.gpkg", GRID, [0], [0], {})
     assert_is_the_picture(read_labels([first, tmp_path / "b.gpkg"], GRID, field="mine"))
     fill_in(tmp_path / "b.gpkg", ["change"])
     assert read_labels([first, tmp_path / "b.gpkg"], GRID, field="mine").counts == {0: 37, 1: 21}
@@ -260,3 +260,8 @@ def test_a_full_disk_leaves_the_old_layer(tmp_path, suffix, room):
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
         signal.signal(signal.SIGXFSZ, handler)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+def write_points(path, grid, rows, columns, fields):
+    points = point_features(grid, rows, columns, fields)
+    write_features(path, [points], geometry_type="Point", crs=grid.crs, overwrite=False)

@@ -15,7 +15,7 @@ from rasterio.warp import transform_bounds, transform_geom
 import changekit as ck
 from changekit.errors import OutputError
 from changekit.imagery.area import CONTEXT, Area
-from changekit.io.aoi import open_area, outline_in_degrees
+from changekit.io.vectors.regions import open_area, outline_in_degrees
 from changekit.support.grid import Grid, Window
 from tests.helpers import CRS, TRANSFORM, read_tif, refused, run, warned, write_tif
 from tests.images import moved

@@ -39,10 +39,6 @@ class _Raster(NamedTuple):
     asset: Mapping[str, Any]
     bands: list[dict[str, Any]]
 
-    @property
-    def href(self) -> str:
-        return self.asset["href"]
-
 
 def granule_of(item: Item, source: str) -> Granule:
     """``source`` is what the user calls the file that the Item is in."""
@@ -95,8 +91,9 @@ def _first_of(facts: Mapping[str, Any], *keys: str) -> str:
 def _granule(item: Item) -> Granule:
     name, facts = str(item.get("id", "An Item")), item["properties"]
     rasters = _rasters(item["assets"], facts)
+    hrefs = [raster.asset["href"] for raster in rasters]
     clues = [name, item.get("collection"), facts.get("s2:product_type")]
-    identity = " ".join(map(str, [*clues, *(_file_name(raster.href) for raster in rasters)]))
+    identity = " ".join(map(str, [*clues, *map(_file_name, hrefs)]))
     if facts.get("sar:product_type") in ("GRD", "SLC") and "rtc" not in identity.lower():
         raise InputError("not-terrain-corrected", name)
     product = next((one for one in PRODUCTS if re.search(one.item, identity)), None)
@@ -114,7 +111,7 @@ def _granule(item: Item) -> Granule:
         mask,
         cloudy=any(asset.band.name in OPTICAL for asset in assets) and "eo:cloud_cover" in facts,
         orbit=orbit_of(item) if any(asset.band.name in POLARISATIONS for asset in assets) else None,
-        files=tuple(raster.href for raster in rasters if "://" not in raster.href),
+        files=tuple(href for href in hrefs if "://" not in href),
         time=time_of(item),
         version=_version(facts),
     )
@@ -153,7 +150,12 @@ def _known(product: Product, rasters: list[_Raster]) -> tuple[list[Asset], Mask 
         in_file = re.search(f"(?:{product.file})$", _file_name(asset["href"]), re.I)
         bare = re.sub(r"_\d0m$|\.tif$|[-_]jp2$", "", key.lower())
         # The mission's own name comes first: two of HLS's bands have the common name nir.
-        words = [in_file and in_file["layer"], bands[0].get("name"), bare, _common(bands[0])]
+        words = [
+            in_file and in_file["layer"],
+            bands[0].get("name"),
+            bare,
+            bands[0].get("common_name"),
+        ]
         layer = next((layers[w.lower()] for w in map(str, words) if w.lower() in layers), "")
         metres = _metres(key, asset, bands[0])
         if layer in product.bands:
@@ -171,7 +173,7 @@ def _declared(rasters: list[_Raster]) -> tuple[list[Asset], Mask | None]:
     mask = None
     # A picture for display serves only where there is nothing else.
     measured = [raster for raster in rasters if not _is_visual(raster.key, raster.asset)]
-    has_names = any(_common(band) for raster in measured for band in raster.bands)
+    has_names = any(band.get("common_name") for raster in measured for band in raster.bands)
     used = measured if has_names else rasters
     for key, asset, bands in used:
         if kind := mask_kind(key, bands[0]):
@@ -179,7 +181,9 @@ def _declared(rasters: list[_Raster]) -> tuple[list[Asset], Mask | None]:
             continue
         for index, band in enumerate(bands):
             own = key if len(bands) == 1 else band.get("name") or f"{key}_{index + 1}"
-            name = _common(band) or (own.lower() if own.lower() in OPTICAL + POLARISATIONS else own)
+            name = band.get("common_name") or (
+                own.lower() if own.lower() in OPTICAL + POLARISATIONS else own
+            )
             # Bands of one common name, such as three red edges, are not copies of each other.
             if any(one.band.name == name for one in assets):
                 name = own
@@ -209,12 +213,12 @@ def _with_claimed_offset(granule: Granule, facts: Mapping[str, Any]) -> Granule:
 
 def _check_endpoints(assets: list[Asset], rasters: list[_Raster], facts: Mapping[str, Any]) -> None:
     """An address with s3:// does not name its server. The storage extension does."""
-    used = {asset.path for asset in assets if asset.path.startswith("s3://")}
-    for raster in rasters:
-        for reference in raster.asset.get("storage:refs") or ():
+    used = {one.path for one in assets if one.path.startswith("s3://")}
+    for _, asset, _ in rasters:
+        for reference in asset.get("storage:refs") or ():
             scheme = facts.get("storage:schemes", {}).get(reference, {})
-            if raster.href in used and scheme.get("type") == "custom-s3":
-                check_endpoint(raster.href, scheme["platform"], users_settings(raster.href))
+            if asset["href"] in used and scheme.get("type") == "custom-s3":
+                check_endpoint(asset["href"], scheme["platform"], users_settings(asset["href"]))
 
 
 def _is_raster(asset: Mapping[str, Any]) -> bool:
@@ -229,10 +233,6 @@ def _is_codes(name: str, asset: Mapping[str, Any]) -> bool:
 
 def _is_visual(key: str, asset: Mapping[str, Any]) -> bool:
     return "visual" in (key, *(asset.get("roles") or ()))
-
-
-def _common(band: Mapping[str, Any]) -> str | None:
-    return band.get("common_name")
 
 
 def _metres(key: str, asset: Mapping[str, Any], band: Mapping[str, Any]) -> float:

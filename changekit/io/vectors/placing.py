@@ -1,5 +1,7 @@
 """From the coordinates of a layer to the columns and rows of a grid."""
 
+from typing import Any
+
 import numpy as np
 import pyproj
 import shapely
@@ -9,6 +11,7 @@ from changekit import feedback
 from changekit.errors import InputError
 from changekit.io.vectors.layers import PIXELS, POINT_FIELD, Layer
 from changekit.support.grid import Grid, apply_affine
+from changekit.support.grid.align import transformer
 
 DEGREES = "EPSG:4326"
 
@@ -116,11 +119,9 @@ def _transformed(shapes: np.ndarray, crs: str | None, grid: Grid, large: bool) -
     return shapely.transform(shapes, to_grid)
 
 
-def reprojected(shapes: np.ndarray, source: pyproj.CRS, target: pyproj.CRS | None) -> np.ndarray:
-    transformer = _transformer(source, target)
-
+def reprojected(shapes: np.ndarray, source: pyproj.CRS, target: Any) -> np.ndarray:
     def move(xy: np.ndarray) -> np.ndarray:
-        moved = np.column_stack(transformer.transform(*xy.T))
+        moved = np.column_stack(transformer(source.to_wkt(), target.to_wkt()).transform(*xy.T))
         return np.where(np.isfinite(moved), moved, np.inf)  # a NaN would leave a ring open
 
     return shapely.transform(shapes, move)
@@ -150,9 +151,9 @@ def bounds_in(crs: pyproj.CRS | None, grid: Grid) -> np.ndarray:
     x, y = apply_affine(grid.transform, *np.meshgrid([0, grid.shape[1]], [0, grid.shape[0]]))
     west, south, east, north = x.min(), y.min(), x.max(), y.max()
     if crs is not None:
-        transformer = _transformer(pyproj.CRS(grid.crs), crs)
+        to_crs = transformer(pyproj.CRS(grid.crs).to_wkt(), crs.to_wkt())
         try:
-            west, south, east, north = transformer.transform_bounds(west, south, east, north)
+            west, south, east, north = to_crs.transform_bounds(west, south, east, north)
         except pyproj.exceptions.ProjError:
             return np.full(4, np.nan)
     return np.array([west, south, east + 360 * (east < west), north])
@@ -183,14 +184,6 @@ def _unfolded(shapes: np.ndarray, west: float, east: float) -> np.ndarray:
         if max(np.ptp(corners[:, 0]), away, east - west) < 2 * _CROSSING_DEGREES:
             shapes[at] = shapely.set_coordinates(shapes[at], corners)
     return shapes
-
-
-def _transformer(source: pyproj.CRS, target: pyproj.CRS | None) -> pyproj.Transformer:
-    try:
-        return pyproj.Transformer.from_crs(source, target, always_xy=True)
-    except pyproj.exceptions.ProjError as error:
-        name = target and target.name
-        raise InputError("layer-crs-unconvertible", source.name, target=name) from error
 
 
 def _could_be_degrees(shapes: np.ndarray) -> bool:

@@ -7,22 +7,8 @@ import shapely
 from numpy.typing import ArrayLike
 
 from changekit.io.vectors.layers import CLASS_FIELD, POINT_FIELD
-from changekit.io.vectors.vector_output import Batch, write_features
-from changekit.support.files import PathLike
+from changekit.io.vectors.vector_output import Batch
 from changekit.support.grid import Grid, apply_affine
-
-
-def write_points(
-    path: PathLike,
-    grid: Grid,
-    rows: ArrayLike,
-    columns: ArrayLike,
-    fields: Mapping[str, ArrayLike],
-    *,
-    overwrite: bool,
-) -> None:
-    points = point_features(grid, rows, columns, fields)
-    write_features(path, [points], geometry_type="Point", crs=grid.crs, overwrite=overwrite)
 
 
 def point_features(

@@ -64,7 +64,7 @@ def project(points: np.ndarray, start: Grid, end: Grid) -> np.ndarray:
     """(rows, columns) on one grid as positions on another; NaN where they are off the Earth."""
     x, y = apply_affine(start.transform, points[1], points[0])
     if start.crs and end.crs and start.crs != end.crs:
-        x, y = _transformer(start.crs.to_wkt(), end.crs.to_wkt()).transform(x, y)
+        x, y = transformer(start.crs.to_wkt(), end.crs.to_wkt()).transform(x, y)
         x, y = np.where(np.isfinite(x) & np.isfinite(y), (x, y), np.nan)
     return np.stack(apply_affine(~end.transform, x, y)[::-1])
 
@@ -79,7 +79,8 @@ def bounding_window(points: np.ndarray) -> Window:
 
 
 @lru_cache(maxsize=16)
-def _transformer(start: str, end: str) -> Any:
+def transformer(start: str, end: str) -> Any:
+    """pyproj's, from x and y in one CRS to those in another. Each is given as WKT."""
     import pyproj  # deferred: most pairs share a CRS
 
     try:

@@ -255,6 +255,8 @@ def _migrated(name: str, stored: dict[str, Any]) -> dict[str, Any]:
     """Today's fields of a part, from those that any release stored."""
     if name == "pixel_classifier" and not isinstance(stored["features"], _part("feature_stack")):
         stored["features"] = _part("feature_stack")((stored["features"],))  # format 1 had one group
+    if name == "context_features":  # formats 1 and 2 measured every scale at every pixel
+        stored = {"differences": False, "alignment": 1} | stored
     if name == "label_free" and "glaring" in stored:
         stored["large_ratio"] = stored.pop("glaring")
     if name == "event":

@@ -1,6 +1,7 @@
 """From a pixel's features to the evidence for change, and its kind."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -13,6 +14,7 @@ from changekit.change.pixels import scene_pixels
 from changekit.change.screen import POSITIVE, UNSURE, Screen
 from changekit.change.start import HIDDEN, OPPOSED, STATUS, VERDICT, StartingMap
 from changekit.change.training_set import TrainingSet
+from changekit.features.columns import Columns
 from changekit.features.filters import trim
 from changekit.features.groups import FIXED_TILE, FeatureStack
 from changekit.feedback import tell, warn
@@ -22,7 +24,8 @@ from changekit.support.legend import NODATA
 from changekit.svm.machine import Machine
 from changekit.svm.scaling import Scaling
 
-_DECISIONS_AT_ONCE = 2**20
+#: Batches whose columns and decisions stay in the CPU's cache.
+_PIXELS_AT_ONCE, _DECISIONS_AT_ONCE = 2**14, 2**20
 #: With more weight on the starting map, the labels taught little that holds elsewhere.
 _MOSTLY_START = 0.9
 _DRIFT_PIXELS, _FEWEST_PIXELS = 2_000, 500
@@ -79,17 +82,12 @@ class PixelClassifier(Model):
     def alignment(self) -> int:
         return max(self.features.alignment, 1 if self.machine.compiled else FIXED_TILE)
 
-    def decide(
-        self,
-        columns: np.ndarray,
-        pixels: np.ndarray | None = None,
-        places: np.ndarray | None = None,
-    ) -> np.ndarray:
-        """The decision at all or some ``pixels`` of features, (column, pixel). Positive is change.
+    def decide(self, columns: np.ndarray, places: np.ndarray | None = None) -> np.ndarray:
+        """The decision at each pixel of features, (column, pixel). Positive is change.
 
-        ``places`` holds the row and the column of each that is decided, which corrections need.
+        ``places`` holds the row and the column of each, which corrections need.
         """
-        rows = self.scaling(columns.T, pixels)
+        rows = self.scaling(columns.T)
         decisions = self.machine.decide(rows)[0]
         if self.start_weight:
             decisions += self.start_weight * rows[:, VERDICT]
@@ -97,16 +95,6 @@ class PixelClassifier(Model):
             assert places is not None
             decisions += self.corrections.decide(rows, places)
         return decisions
-
-    def kind(self, columns: np.ndarray, pixels: np.ndarray) -> np.ndarray:
-        """The code of each of these changed pixels."""
-        winners = np.zeros(len(pixels), np.intp)
-        if self.kinds:
-            step = _DECISIONS_AT_ONCE // len(self.kinds.intercepts)
-            for start in range(0, len(pixels), step):
-                batch = slice(start, start + step)
-                winners[batch] = self.kinds.predict(self.scaling(columns.T, pixels[batch]))
-        return np.take(self.codes, winners)
 
     def evidence(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
         """Of blocks that begin at the grid's corner."""
@@ -117,7 +105,7 @@ class PixelClassifier(Model):
     ) -> Layers:
         top, left = window[:2] if window else (0, 0)
         if self.features.alignment <= FIXED_TILE:
-            return self.classify(self.features(before, after), cut, (top, left))
+            return self.classify(self.features.describe(before, after), cut, (top, left))
         classes = np.full(trim(before[0], self.halo).shape, NODATA, np.uint8)
         evidence = None if self.screen else np.full(classes.shape, np.nan)
         for (rows, columns), stack in self.features.pieces(before, after):
@@ -128,29 +116,37 @@ class PixelClassifier(Model):
         return Layers(classes, evidence)
 
     def classify(
-        self, stack: np.ndarray, cut: float, corner: tuple[int, int], step: int = 1
+        self, stack: np.ndarray | Columns, cut: float, corner: tuple[int, int], step: int = 1
     ) -> Layers:
         """`predict_block` from features, (column, y, x), ``step`` pixels apart from a corner on."""
-        shape, columns, evidence = stack.shape[1:], stack.reshape(len(stack), -1), None
+        columns, evidence = Columns.of(stack), None
         if self.screen:
-            classes = self.screen(columns)
+            axes = (
+                at + step * np.arange(n) for at, n in zip(corner, columns.shape[1:], strict=True)
+            )
+            classes = self.screen(
+                columns, self.corrections.bounds(*axes) if self.corrections else None
+            )
         else:
-            classes = np.where(np.isnan(columns[0]), np.uint8(NODATA), np.uint8(UNSURE))
+            classes = np.full(columns.shape[1:], UNSURE, np.uint8)
+            classes[np.isnan(columns.layer(0))] = NODATA
             evidence = np.full(classes.shape, np.nan)
-        unsure = np.flatnonzero(classes == UNSURE)
-        places = None
-        if self.corrections:
-            places = np.transpose(np.divmod(unsure, shape[1])) * step + corner
-        decisions = self.decide(columns, unsure, places)
-        classes[unsure] = decisions >= cut
-        if evidence is not None:
-            evidence[unsure] = decisions
+        for pixels, inside in _in_batches(classes == UNSURE, _PIXELS_AT_ONCE):
+            places = inside * step + np.array(corner, np.int32)[:, None]
+            decisions = self.decide(columns.at(*inside), places.T)
+            classes.ravel()[pixels] = decisions >= cut
+            if evidence is not None:
+                evidence.ravel()[pixels] = decisions
         if self.start:
-            _apply_status(columns[STATUS], classes, evidence)
-        if self.codes != (POSITIVE,):
-            changed = np.flatnonzero(classes == POSITIVE)
-            classes[changed] = self.kind(columns, changed)
-        return Layers(classes.reshape(shape), None if evidence is None else evidence.reshape(shape))
+            _apply_status(columns.layer(STATUS), classes, evidence)
+        if self.kinds:
+            most = min(_DECISIONS_AT_ONCE // len(self.kinds.intercepts), _PIXELS_AT_ONCE)
+            for pixels, inside in _in_batches(classes == POSITIVE, most):
+                winners = self.kinds.predict(self.scaling(columns.at(*inside).T))
+                classes.ravel()[pixels] = np.take(self.codes, winners)
+        elif self.codes != (POSITIVE,):
+            classes[classes == POSITIVE] = self.codes[0]
+        return Layers(classes, evidence)
 
     def for_scene(self, pair: Pair) -> "PixelClassifier":
         corrections = self.corrections
@@ -196,6 +192,15 @@ class PixelClassifier(Model):
             "start": self.start and {"method": self.start.method, "weight": self.start_weight},
             "place": self.corrections and self.corrections.summary(),
         }
+
+
+def _in_batches(marked: np.ndarray, size: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """So many marked pixels at a time: their flat indices, and their rows and columns."""
+    every, width = np.flatnonzero(marked), marked.shape[1]
+    for start in range(0, len(every), size):
+        pixels = every[start : start + size]
+        rows = pixels.astype(np.int32) // width
+        yield pixels, np.array([rows, pixels - rows * width], np.int32)
 
 
 def _apply_status(status: np.ndarray, classes: np.ndarray, evidence: np.ndarray | None) -> None:

@@ -27,6 +27,8 @@ _REACH = 0.5
 _LEAST_SIDE = 300
 #: Past this many reaches a label weighs under 1 in 500, and is passed over.
 _REACHES = 2.5
+#: The bounds of the term of place are in steps of one over this.
+_STEPS = 256
 _MARKS = 8
 _SCENE_STEP = 3
 
@@ -166,6 +168,30 @@ class Corrections:
             if machine := self._of_cell(*cells[:, own[0]].tolist()):
                 added[own] = _decide(machine, columns.take(own, axis=1), places[:, own])
         return added
+
+    def bounds(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray | None:
+        """The most that the term of place can add, and take off, as (2, row, column).
+
+        That is what it does to ground just like each label. None if no label reaches these pixels.
+        """
+        if self.machine.kernel is self.anywhere:
+            return None
+        places, coefficients = self.machine.vectors[:, -2:], self.machine.coefficients[0]
+        axes = rows + self.corner[0], columns + self.corner[1]
+        corners = ([axis[end] for axis in axes] for end in (0, -1))
+        gaps = np.abs(places - np.clip(places, *corners))
+        near = np.flatnonzero(np.exp(-((gaps.max(axis=1) / self.reach) ** 2)) > 0.4 / _STEPS)
+        if not len(near):
+            return None
+        down, across = (
+            np.exp(-(((axis - places[near, at, None]) / self.reach) ** 2))
+            for at, axis in enumerate(axes)
+        )
+        # Rounded, the sums are exact in any order, and far labels add nothing in any block.
+        down, across = (np.round(factor * _STEPS) / _STEPS for factor in (down, across))
+        sizes = np.maximum(np.outer([1, -1], coefficients[near]), 0)
+        down = np.ceil(sizes[:, None] * down.T * _STEPS) / _STEPS
+        return down.astype(np.float32) @ across.astype(np.float32)
 
     @cached_property
     def _cell(self) -> int:

@@ -70,7 +70,7 @@ def pick(
             y, x = ys - rows.start, xs - columns.start
             for place, stack in features.pieces(*dates):
                 own = _inside(y, x, *place)
-                table[own] = stack[:, y[own] - place[0].start, x[own] - place[1].start].T
+                table[own] = stack.at(y[own] - place[0].start, x[own] - place[1].start).T
     return table
 
 

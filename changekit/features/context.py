@@ -1,59 +1,50 @@
 """The default recipe's features: each pixel in its context, at five scales."""
 
 from dataclasses import dataclass
-from functools import cache, cached_property, partial
-from typing import NamedTuple
+from functools import cached_property
 
 import numpy as np
 
 from changekit.compiled.jit import in_place
-from changekit.compiled.simd import WIDTH, at_least, load, log, multiply_add, scratch, sqrt, store
-from changekit.features.projection import AFTER, ALTERATION, BEFORE, COLOURS, VALID, Projection
-from changekit.features.pyramid import (
-    AREA,
-    LOCAL,
-    NEAR,
-    PIXEL,
-    SCALES,
-    WIDE,
-    Pyramid,
-    halo_of,
-    sides_of,
+from changekit.compiled.simd import (
+    WIDTH,
+    at_least,
+    load,
+    log,
+    multiply_add,
+    scratch,
+    sqrt,
+    store,
+    whole_lanes,
 )
+from changekit.features.columns import CELL, Columns, Part
+from changekit.features.means import Means, cell_sides
+from changekit.features.projection import AFTER, ALTERATION, BEFORE, VALID, Projection
 from changekit.features.stack import check_window
 from changekit.imagery.sampling import SceneSample
+
+#: The scales. LOCAL is the window that the user may choose; the others are 1, 3, 16 and 48 pixels.
+PIXEL, NEAR, LOCAL, AREA, WIDE = range(5)
 
 _FIT_PIXELS = 20_000
 _ALTERATION_FLOOR = 0.1  # in deviations of the unchanged pixels; keeps the logarithm finite
 _VARIANCE_FLOOR = 0.003  # of the scene's; a flatter window has a correlation near zero
 
+_DATES, _EDGES = ("before", "after"), ("edges_before", "edges_after")
+_MOMENTS = "deviation_before", "deviation_after", "correlation"
+_RATIOS = "ratio", "smooth_ratio"
 #: The columns before the colours, in order: group, measures, and the scales of each measure.
 _LAYOUT = (
-    ("detail", ("before", "after"), (PIXEL, NEAR, LOCAL)),
-    ("surroundings", ("before", "after"), (AREA, WIDE)),
-    ("ratio", ("ratio", "smooth_ratio"), (NEAR,)),
+    ("detail", _DATES, (PIXEL, NEAR, LOCAL)),
+    ("surroundings", _DATES, (AREA, WIDE)),
+    ("ratio", _RATIOS, (NEAR,)),
     ("alteration", ("alteration",), (LOCAL, AREA)),
-    ("texture", ("edges_before", "edges_after"), (LOCAL, AREA, WIDE)),
-    ("texture", ("deviation_before", "deviation_after", "correlation"), (AREA, WIDE)),
+    ("texture", _EDGES, (LOCAL, AREA, WIDE)),
+    ("texture", _MOMENTS, (AREA, WIDE)),
 )
-_COLOUR_SCALES = LOCAL, AREA, WIDE
-_DIFFERENCE_SCALES = LOCAL, AREA
 
-
-class _Places(NamedTuple):
-    """For each measure, its column at each scale, or −1."""
-
-    before: np.ndarray
-    after: np.ndarray
-    ratio: np.ndarray
-    smooth_ratio: np.ndarray
-    alteration: np.ndarray
-    edges_before: np.ndarray
-    edges_after: np.ndarray
-    deviation_before: np.ndarray
-    deviation_after: np.ndarray
-    correlation: np.ndarray
-    colours: np.ndarray  # one row for each
+#: What a column measures, or the later and the earlier measure of a difference.
+Measure = str | tuple[str, str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,123 +54,164 @@ class ContextFeatures:
     projection: Projection
     window: int
     #: Whether the last columns are differences between the dates' means.
-    differences: bool = False
+    differences: bool = True
+    #: The two widest scales are measured once in so many pixels, down and across.
+    alignment: int = CELL
 
     name, shift_invariant = "context", True
 
     def __post_init__(self) -> None:
         check_window(self.window)
-        if not isinstance(self.projection, Projection):
-            raise ValueError("context features need a projection")
+        if not isinstance(self.projection, Projection) or self.alignment not in (1, CELL):
+            raise ValueError("context features need a projection, and cells of a known size")
 
     @classmethod
     def fit(cls, sample: SceneSample, *, window: int = 5) -> "ContextFeatures":
-        return cls(Projection.fit(*sample.pixels(_FIT_PIXELS)), window, differences=True)
+        return cls(Projection.fit(*sample.pixels(_FIT_PIXELS)), window)
 
     @property
     def halo(self) -> int:
-        return halo_of(self.window)
+        """The widest window, and two pixels more for the gradient of a 3 × 3 mean."""
+        return max(self.window, *cell_sides(self.alignment)) // 2 + 2
 
     @cached_property
     def names(self) -> tuple[str, ...]:
-        sides = sides_of(self.window)
-        own = _columns(self.projection.colours)
-        names = [f"{measure}_{sides[scale]}" for _, measure, scale in own]
-        return *names, *(f"{names[second]}_less_{names[first]}" for first, second in self._compared)
-
-    @cached_property
-    def _compared(self) -> list[tuple[int, int]]:
-        """The earlier and the later date's column of each difference."""
-        at, colours = _places(self.projection.colours), self.projection.colours
-        planes = [(at.before, at.after)] if self.differences else []
-        if self.differences and colours % 2 == 0:
-            planes += zip(at.colours[: colours // 2], at.colours[colours // 2 :], strict=True)
-        return [(one[s], other[s]) for one, other in planes for s in _DIFFERENCE_SCALES]
+        sides = 1, 3, self.window, *cell_sides(self.alignment)
+        return tuple(
+            "_less_".join(f"{one}_{sides[scale]}" for one in np.atleast_1d(measure))
+            for measure, scale in self._columns
+        )
 
     @property
     def subgroups(self) -> dict[str, tuple[int, ...]]:
         groups: dict[str, tuple[int, ...]] = {}
-        for column, (group, _, _) in enumerate(_columns(self.projection.colours)):
+        for column, group in enumerate(self._columns.values()):
             groups[group] = (*groups.get(group, ()), column)
-        if self._compared:
-            groups["difference"] = tuple(range(len(self.names)))[-len(self._compared) :]
         return groups
 
+    @cached_property
+    def _colours(self) -> tuple[str, ...]:
+        return tuple(f"colour{number + 1}" for number in range(self.projection.colours))
+
+    @cached_property
+    def _compared(self) -> tuple[tuple[str, str], ...]:
+        colours, half = self._colours, len(self._colours) // 2
+        pairs = zip(colours[half:], colours[:half], strict=True) if len(colours) % 2 == 0 else ()
+        return (("after", "before"), *pairs) if self.differences else ()
+
+    @cached_property
+    def _columns(self) -> dict[tuple[Measure, int], str]:
+        """The measure and the scale of each column, and its group."""
+        colours = "colour", self._colours, (LOCAL, AREA, WIDE)
+        differences = "difference", self._compared, (LOCAL, AREA)
+        return {
+            (measure, scale): group
+            for group, measures, scales in (*_LAYOUT, colours, differences)
+            for measure in measures
+            for scale in scales
+        }
+
+    @cached_property
+    def _layers(self) -> "tuple[_Layers, _Layers]":
+        """The order in which the fine and the coarse columns are computed: that of the planes."""
+        planes, columns = (*_DATES, *self._colours, *_EDGES), list(self._columns)
+        fine = (
+            (PIXEL, _DATES),
+            (NEAR, (*_DATES, *_RATIOS)),
+            (LOCAL, ("alteration", *planes, *self._compared)),
+        )
+        coarse = (
+            (AREA, ("alteration", *planes, *_MOMENTS, *self._compared)),
+            (WIDE, (*planes, *_MOMENTS)),
+        )
+        return _Layers(fine, columns), _Layers(coarse, columns)
+
     def __call__(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
-        """Turn (band, y, x) blocks with their halo into float32 (column, y, x) without it."""
-        width, colours = before.shape[2], self.projection.colours
-        if min(before.shape[1:]) <= 2 * self.halo:
-            raise ValueError(f"blocks need a halo of {self.halo} pixels round their inside")
-        planes = self.projection(before, after)
-        pyramid = Pyramid(planes[VALID], width, int(self.window), self.halo)
-        stack = pyramid.new_layers(len(self.names))
-        with np.errstate(all="ignore"):  # in lanes past the edge
-            _describe(planes, pyramid, _places(colours), stack)
-            for column, (first, second) in enumerate(self._compared, -len(self._compared)):
-                np.subtract(stack[second], stack[first], stack[column])
-        return stack[..., : width - 2 * self.halo]
+        return self.describe(before, after)[..., :, :]
+
+    def describe(self, before: np.ndarray, after: np.ndarray) -> Columns:
+        """The columns of (band, y, x) blocks of whole cells, without their halo."""
+        inside = np.subtract(before.shape[1:], 2 * self.halo)
+        if inside.min() <= 0 or (inside % self.alignment).any():
+            raise ValueError(f"blocks need whole cells, and a halo of {self.halo} pixels")
+        planes = self.projection(before, after, spare=len(_EDGES))
+        means = Means(planes[VALID], before.shape[2], self.halo)
+        with np.errstate(all="ignore"):  # at gaps, and in lanes past the edge
+            smooth_ratio = scratch(1, *planes.shape[1:])
+            _compare_near(means.near(planes[BEFORE : AFTER + 1]), means.valid, planes, smooth_ratio)
+            fine, coarse = self._fine(planes, smooth_ratio, means), self._coarse(planes, means)
+        if self.alignment == CELL:
+            return Columns(means.height, means.width, (fine,), (coarse,))
+        at_pixels = Columns.of(coarse.values[:, : means.height, : means.width]).fine[0].values
+        return Columns(means.height, means.width, (fine, Part(coarse.numbers, at_pixels)))
+
+    def _fine(self, planes: np.ndarray, smooth_ratio: np.ndarray, means: Means) -> Part:
+        layers = self._layers[0]
+        out = means.new_layers(len(layers.numbers))
+        dates = planes[BEFORE : AFTER + 1]
+        means.of_pixels(dates, 1, out[layers.span(PIXEL, "before", "after")])
+        means.of_pixels(dates, 3, near := out[layers.span(NEAR, "before", "after")])
+        np.subtract(near[1], near[0], out[layers.at["ratio", NEAR]])
+        means.of_pixels(smooth_ratio, 3, out[layers.span(NEAR, "smooth_ratio", "smooth_ratio")])
+        local = out[layers.span(LOCAL, "alteration", "edges_after")]
+        means.of_pixels(planes[ALTERATION:], int(self.window), local)
+        self._finish(layers, LOCAL, out)
+        return Part(layers.numbers, out)
+
+    def _coarse(self, planes: np.ndarray, means: Means) -> Part:
+        layers, cell = self._layers[1], self.alignment
+        rows, columns = means.height // cell + 1, means.width // cell + 1
+        out = scratch(len(layers.numbers), rows, whole_lanes(columns))
+        plain = [(VALID, plane) for plane in range(len(planes))]
+        pairs = np.array([*plain, (BEFORE, BEFORE), (AFTER, AFTER), (BEFORE, AFTER)])
+        area = out[layers.span(AREA, "alteration", "correlation")]
+        means.of_corners(planes, pairs, cell, area, out[layers.span(WIDE, "before", "correlation")])
+        for scale in AREA, WIDE:
+            _correlate(*(out[layers.at[measure, scale]] for measure in (*_DATES, *_MOMENTS)))
+        self._finish(layers, AREA, out)
+        return Part(layers.numbers, out)
+
+    def _finish(self, layers: "_Layers", scale: int, out: np.ndarray) -> None:
+        """Take the logarithm of a scale's alteration, and the differences of its means."""
+        _logarithm(out[layers.at["alteration", scale]])
+        for later, earlier in self._compared:
+            measures = later, earlier, (later, earlier)
+            np.subtract(*(out[layers.at[measure, scale]] for measure in measures))
 
 
-@cache
-def _columns(colours: int) -> list[tuple[str, str, int]]:
-    """The group, the measure and the scale of each column."""
-    names = tuple(f"colour{number + 1}" for number in range(colours))
-    return [
-        (group, measure, scale)
-        for group, measures, scales in (*_LAYOUT, ("colour", names, _COLOUR_SCALES))
-        for measure in measures
-        for scale in scales
-    ]
+class _Layers:
+    """Where each measure lies in a stack that holds one scale after another."""
 
+    def __init__(self, scales: tuple, columns: list[tuple[Measure, int]]) -> None:
+        held = [(measure, scale) for scale, measures in scales for measure in measures]
+        self.at = {column: layer for layer, column in enumerate(held)}
+        self.numbers = np.array([columns.index(column) for column in held])
 
-@cache
-def _places(colours: int) -> _Places:
-    places: dict[str, list[int]] = {}
-    for column, (_, measure, scale) in enumerate(_columns(colours)):
-        places.setdefault(measure, [-1] * len(SCALES))[scale] = column
-    of_colours = [places.pop(f"colour{number + 1}") for number in range(colours)]
-    measures = {measure: np.array(columns) for measure, columns in places.items()}
-    return _Places(**measures, colours=np.array(of_colours, int).reshape(-1, len(SCALES)))
-
-
-def _describe(planes: np.ndarray, pyramid: Pyramid, at: _Places, out: np.ndarray) -> None:
-    a, b, take_means = planes[BEFORE], planes[AFTER], partial(pyramid.take_means, out=out)
-    near_a, near_b, work = scratch(3, *a.shape)
-    for plane, near, means, edges, squares in (
-        (a, near_a, at.before, at.edges_before, at.deviation_before),
-        (b, near_b, at.after, at.edges_after, at.deviation_after),
-    ):
-        take_means(plane, means)
-        take_means(np.square(plane, work), squares)
-        pyramid.near_mean(plane, near)
-        _gradient(near, pyramid.valid, work)
-        take_means(work, edges)
-    np.subtract(near_b, near_a, work)
-    take_means(work * pyramid.valid if len(pyramid.valid) > 1 else work, at.smooth_ratio)
-    take_means(np.multiply(a, b, work), at.correlation)
-    take_means(planes[ALTERATION], at.alteration)
-    for plane, means in zip(planes[COLOURS:], at.colours, strict=True):
-        take_means(plane, means)
-    # Some measures are more than a mean.
-    np.subtract(out[at.after[NEAR]], out[at.before[NEAR]], out[at.ratio[NEAR]])
-    for column in at.alteration[at.alteration >= 0]:
-        _logarithm(out[column])
-    moments = at.before, at.after, at.deviation_before, at.deviation_after, at.correlation
-    for scale in AREA, WIDE:
-        _correlate(*(out[columns[scale]] for columns in moments))
+    def span(self, scale: int, first: str, last: str) -> slice:
+        return slice(self.at[first, scale], self.at[last, scale] + 1)
 
 
 @in_place
-def _gradient(plane: np.ndarray, valid: np.ndarray, out: np.ndarray) -> None:
-    """The length of the central difference, in all rows but the first and the last."""
-    stride = plane.shape[1]
-    for y in range(1, len(plane) - 1):
-        row = y * stride if len(valid) > 1 else 0
-        for x in range(0, stride, WIDTH):
-            at = y * stride + x
-            down = load(plane, at + stride) - load(plane, at - stride)
-            across = load(plane, at + 1) - load(plane, at - 1)
-            store(out, at, sqrt(multiply_add(down, down, across * across)) * load(valid, row + x))
+def _compare_near(
+    near: np.ndarray, valid: np.ndarray, planes: np.ndarray, ratio: np.ndarray
+) -> None:
+    """From both dates' 3 × 3 means: their difference, and in the last two planes their edges.
+
+    An edge is the length of the central difference. The outermost two pixels are left unwritten.
+    """
+    count, rows, stride = planes.shape
+    for y in range(2, rows - 2):
+        for x in range(2, stride, WIDTH):
+            seen = load(valid, (y * stride if len(valid) > 1 else 0) + x)
+            first = (y - 1) * stride + x - 1
+            second = first + (rows - 2) * stride
+            store(ratio, y * stride + x, (load(near, second) - load(near, first)) * seen)
+            for date in range(2):
+                at = second if date else first
+                down = load(near, at + stride) - load(near, at - stride)
+                across = load(near, at + 1) - load(near, at - 1)
+                edge = sqrt(multiply_add(down, down, across * across)) * seen
+                store(planes, ((count - 2 + date) * rows + y) * stride + x, edge)
 
 
 @in_place

@@ -3,12 +3,14 @@
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import add
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from changekit.errors import InputError
+from changekit.features.columns import CELL, Columns
 from changekit.features.filters import trim
 from changekit.imagery.sampling import SceneSample
 from changekit.support.grid import Window
@@ -59,8 +61,9 @@ class Unfitted(NamedTuple):
 class FeatureStack:
     """Fitted groups side by side. The first column is NaN wherever a pixel cannot be mapped.
 
-    A member that is ``shift_invariant`` gives the same bits wherever a block begins, and NaN just
-    at gaps, so it needs neither fixed tiles nor checks.
+    A member that is ``shift_invariant`` gives the same bits wherever an aligned block begins, and
+    NaN just at gaps, so it needs neither fixed tiles nor checks. It may ``describe`` a block as
+    `Columns`, which are quicker than an array.
     """
 
     members: tuple[Any, ...]
@@ -90,10 +93,9 @@ class FeatureStack:
 
     @cached_property
     def alignment(self) -> int:
-        """The side of the fixed tiles, or 1 if any block will do."""
+        """The side of a cell or of the fixed tiles. Blocks are made of whole ones."""
         step = math.lcm(*(getattr(member, "alignment", 1) for member in self.members))
-        trusted = all(getattr(member, "shift_invariant", False) for member in self.members)
-        return 1 if trusted and step == 1 else step * math.ceil(FIXED_TILE / step)
+        return step if all(map(_is_trusted, self.members)) else step * math.ceil(FIXED_TILE / step)
 
     @cached_property
     def subgroups(self) -> dict[str, tuple[int, ...]]:
@@ -105,19 +107,19 @@ class FeatureStack:
         return found
 
     def __call__(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
+        return self.describe(before, after)[..., :, :]
+
+    def describe(self, before: np.ndarray, after: np.ndarray) -> Columns:
         return self._join([self._columns(m, before, after) for m in self.members], before)
 
     def pieces(
         self, before: np.ndarray, after: np.ndarray
-    ) -> Iterator[tuple[tuple[slice, slice], np.ndarray]]:
+    ) -> Iterator[tuple[tuple[slice, slice], Columns]]:
         """The columns of a tile of any size in small pieces that hold data, each with its place.
 
         A group with large tiles may return an object that has ``shape`` and can be sliced.
         """
-        wholes = [
-            None if getattr(m, "shift_invariant", False) else self._columns(m, before, after)
-            for m in self.members
-        ]
+        wholes = [None if _is_trusted(m) else self._columns(m, before, after) for m in self.members]
         for place, *dates in tiles_of(before, after, self.halo):
             stacks = [
                 self._columns(member, *dates) if whole is None else whole[:, *place]
@@ -125,20 +127,21 @@ class FeatureStack:
             ]
             yield place, self._join(stacks, dates[0])
 
-    def _join(self, stacks: list[np.ndarray], before: np.ndarray) -> np.ndarray:
-        if len(stacks) == 1 and self.alignment == 1:
-            return stacks[0]
-        stack = np.concatenate(stacks, dtype=np.float32)
-        if self.alignment > 1:
-            gaps = np.isnan(trim(before[0], self.halo)) | ~np.isfinite(stack).all(axis=0)
-            np.copyto(stack, np.nan, where=gaps)
-        return stack
+    def _join(self, stacks: list[Any], before: np.ndarray) -> Columns:
+        unchecked = [at for at, member in enumerate(self.members) if not _is_trusted(member)]
+        for at in unchecked:
+            stacks[at] = np.array(stacks[at], np.float32)
+        joined = reduce(add, map(Columns.of, stacks))
+        for at in unchecked:
+            gaps = np.isnan(trim(before[0], self.halo)) | ~np.isfinite(stacks[at]).all(axis=0)
+            np.copyto(joined.layer(0), np.nan, where=gaps)
+        return joined
 
-    def _columns(self, member: FeatureGroup, *dates: np.ndarray) -> np.ndarray:
-        blocks = (trim(date, self.halo - member.halo) for date in dates)
-        if not getattr(member, "shift_invariant", False):  # it may work in place
-            blocks = (block.copy() for block in blocks)
-        stack = member(*blocks)
+    def _columns(self, member: FeatureGroup, *dates: np.ndarray) -> Any:
+        blocks = [trim(date, self.halo - member.halo) for date in dates]
+        if _is_trusted(member):
+            return getattr(member, "describe", member)(*blocks)
+        stack = member(*(block.copy() for block in blocks))  # it may work in place
         if np.shape(stack) != (shape := (len(member.names), *trim(dates[0][0], self.halo).shape)):
             raise InputError("group-shape", member.name, found=np.shape(stack), expected=shape)
         return stack
@@ -149,11 +152,16 @@ def tiles_of(
 ) -> Iterator[tuple[tuple[slice, slice], np.ndarray, np.ndarray]]:
     """Cut blocks that have a halo into tiles that have one and hold data, each with its place."""
     inside = Window(0, 0, before.shape[1] - 2 * halo, before.shape[2] - 2 * halo)
-    for tile in inside.tiles(*(CACHE_TILE if alignment == 1 else (alignment, alignment))):
+    shape = CACHE_TILE if alignment in (1, CELL) else (alignment, alignment)
+    for tile in inside.tiles(*shape):
         rows, columns = tile.grow(halo).within(inside.grow(halo))
         own = before[0, *tile.within(inside.grow(halo))]
         if not (np.isnan(own[0, 0]) and np.isnan(own).all()):
             yield tile.within(inside), before[:, rows, columns], after[:, rows, columns]
+
+
+def _is_trusted(group: FeatureGroup) -> bool:
+    return getattr(group, "shift_invariant", False)
 
 
 def _parts(group: FeatureGroup) -> dict[str, Iterable[int]]:

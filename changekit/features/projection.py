@@ -22,7 +22,7 @@ from changekit.compiled.simd import (
 )
 
 #: The planes that come first; the colours follow.
-VALID, BEFORE, AFTER, ALTERATION, COLOURS = range(5)
+VALID, ALTERATION, BEFORE, AFTER, COLOURS = range(5)
 
 _KNEE = 0.7  # of a band's mean size
 _MOST_COLOURS = 2  # for each date
@@ -71,17 +71,21 @@ class Projection:
         knees, centre, matrix = (array.astype(np.float32) for array in (knees, centre, matrix))
         return cls(knees, centre, matrix, len(colours))
 
-    def __call__(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
-        """The planes, (plane, y, x), with rows padded to whole lanes. All are zero at gaps."""
+    def __call__(self, before: np.ndarray, after: np.ndarray, spare: int = 0) -> np.ndarray:
+        """The planes, (plane, y, x), with rows padded to whole lanes. All are zero at gaps.
+
+        ``spare`` empty planes follow them.
+        """
         if len(before) + len(after) != len(self.knees) or before.shape[1:] != after.shape[1:]:
             raise ValueError(f"expected {len(self.knees)} bands of one shape in all")
         height, width = before.shape[1:]
-        planes = scratch(COLOURS + self.colours, height, whole_lanes(width))
+        planes = scratch(COLOURS + self.colours + spare, height, whole_lanes(width))
         row, values = scratch(len(self.knees), planes.shape[2]), scratch(len(self.knees), WIDTH)
         row[:, width:] = np.nan
         matrix = np.ascontiguousarray(self.matrix)
         dates = *_as_flat(before), *_as_flat(after), len(before), width
-        _project(*dates, 1 / self.knees, self.centre, matrix, row, values, planes)
+        own = planes[: COLOURS + self.colours]
+        _project(*dates, 1 / self.knees, self.centre, matrix, row, values, own)
         return planes
 
 
@@ -177,10 +181,10 @@ def _project(
             for row in range(len(matrix)):
                 total = zeros(gains)
                 for band in range(len(gains)):
-                    total = multiply_add(load(values, band * WIDTH), matrix[row, band], total)
+                    if matrix[row, band] != 0:  # many rows are of one date
+                        total = multiply_add(load(values, band * WIDTH), matrix[row, band], total)
                 if row < kept:
-                    plane = BEFORE + row if row < 2 else COLOURS + row - 2
-                    store(planes, plane * size + at, zero_at_gaps(total, marker))
+                    store(planes, (BEFORE + row) * size + at, zero_at_gaps(total, marker))
                 else:
                     squares = multiply_add(total, total, squares)
             alteration = sqrt(squares * (1 / (len(matrix) - kept)))

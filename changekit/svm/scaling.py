@@ -33,33 +33,26 @@ class Scaling:
         constant = spread <= len(rows) * np.finfo(float).eps * np.abs(centre)  # but for rounding
         return cls(centre, np.where(constant, 1.0, spread), limit)
 
-    def __call__(self, rows: np.ndarray, picked: np.ndarray | None = None) -> np.ndarray:
-        """The scaled rows, or those at the ascending ``picked``, stored column by column."""
+    def __call__(self, rows: np.ndarray) -> np.ndarray:
+        """The scaled rows, stored column by column."""
         if rows.shape[1:] != self.centre.shape:
             raise InputError("model-columns", expected=len(self.centre), found=rows.shape[1])
         kind = rows.dtype.type
         centre, gain = self.centre.astype(kind), (1 / self.spread).astype(kind)
-        if picked is None or kind != np.float32:
-            rows = np.asfortranarray(rows if picked is None else rows[picked])
-            return ((rows - centre) * gain).clip(-kind(self.limit), kind(self.limit))
-        scaled = np.empty((len(centre), len(picked)), kind)
+        if kind != np.float32:
+            return ((np.asfortranarray(rows) - centre) * gain).clip(-self.limit, self.limit)
         columns = np.require(rows.T, requirements=["C", "W"])
-        _scale(columns, picked.view(np.uintp), centre, gain, kind(self.limit), scaled)
+        _scale(columns, centre, gain, kind(self.limit), scaled := np.empty_like(columns))
         return scaled.T
 
 
 @in_place
 def _scale(
-    columns: np.ndarray,
-    picked: np.ndarray,
-    centre: np.ndarray,
-    gain: np.ndarray,
-    limit: float,
-    out: np.ndarray,
+    columns: np.ndarray, centre: np.ndarray, gain: np.ndarray, limit: float, out: np.ndarray
 ) -> None:
     for column in range(len(columns)):
         middle, factor = centre[column], gain[column]
-        for at in range(len(picked)):
-            value = (columns[column, picked[at]] - middle) * factor
+        for at in range(columns.shape[1]):
+            value = (columns[column, at] - middle) * factor
             value = limit if value > limit else value
             out[column, at] = -limit if value < -limit else value

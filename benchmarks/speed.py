@@ -24,7 +24,7 @@ import changekit as ck
 from benchmarks import plain_recipe
 from benchmarks.common import data_option, labelled_pairs, print_table
 from benchmarks.mosaics import STRIPS, Mosaic, cost_of, read
-from changekit.change.screen import UNSURE, Screen
+from changekit.change.screen import Screen
 from changekit.features.filters import with_halo
 from changekit.io.geotiff import Header, open_outputs
 from changekit.io.tiles import compress
@@ -145,19 +145,12 @@ def unseen_half(source, labels):
     real pair and tried on the other. The worse of the two ways round counts."""
     before, after = read(source / "before.tif"), read(source / "after.tif")
     rule = ck.ChangeDetector().fit(before, after, source / labels).model_.rule
-    stack = rule.features(*with_halo((before.astype("f4"), after.astype("f4")), rule.halo))
-    middle, shares = before.shape[1] // 2, []
-    places = np.moveaxis(np.indices(before.shape[1:]), 0, -1)
-    for seen, unseen in permutations([slice(0, middle), slice(middle, None)]):
-        half = ck.open_pair(before[:, seen], after[:, seen])
-        corrections = rule.corrections and replace(rule.corrections, corner=(seen.start, 0))
-        screen = Screen.fit(half, replace(rule, corrections=corrections), 0.0)
-        columns = stack[:, unseen].reshape(len(stack), -1)
-        verdicts, exact = (
-            screen(columns),
-            rule.decide(columns, places=places[unseen].reshape(-1, 2)),
-        )
-        shares.append(np.mean((verdicts != UNSURE) & (verdicts != (exact >= 0))))
+    dates = with_halo((before.astype("f4"), after.astype("f4")), rule.halo, rule.alignment)
+    exact, middle, shares = rule.predict_block(*dates, 0.0).change, before.shape[1] // 2, []
+    for seen, unseen in permutations([slice(0, middle), slice(middle, before.shape[1])]):
+        screen = Screen.fit(ck.open_pair(before[:, seen], after[:, seen]), rule, 0.0)
+        quick = replace(rule, screen=screen).predict_block(*dates, 0.0).change
+        shares.append(np.mean(quick[unseen] != exact[unseen]))
     return max(shares)
 
 

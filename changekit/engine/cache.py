@@ -2,7 +2,7 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Container, Hashable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -47,23 +47,23 @@ def keeping(size: float) -> Iterator[None]:
 
 
 def read_cached(
-    key: Hashable,
+    key: tuple[Hashable, ...],
     block_shape: tuple[int, int],
     shape: tuple[int, int],
     window: Window,
     decode: Decode,
+    out: np.ndarray | None = None,
 ) -> np.ndarray:
-    """Return a new array equal to ``decode(window)``, put together from whole decoded cells.
+    """Put ``decode(window)`` together from whole decoded cells, in a new array or perhaps ``out``.
 
-    ``key`` stands for everything that decides the values; a path alone outlives a rewrite.
+    ``key`` stands for everything that decides the values, and begins with its image's token.
     ``window`` is not empty and lies inside ``shape``. ``decode`` returns ``(..., rows, columns)``.
     """
     if _bypassed.get():
         return decode(window)
     height, width = cell_shape(block_shape, shape)
     top, left = window.top // height * height, window.left // width * width
-    result = None
-    waiting = []
+    result, waiting = out, []
     # Cells that another thread is decoding are left for last, so that both threads have work.
     for row in range(top, window.bottom, height):
         for column in range(left, window.right, width):
@@ -77,6 +77,30 @@ def read_cached(
     if result is None:
         raise ValueError(f"{window} is empty")
     return result
+
+
+class Walk:
+    """Forgets each cell of the images with these tokens once no window will come back to it."""
+
+    def __init__(self, tokens: Container[Hashable], reads: dict[Window, Window]) -> None:
+        """``reads`` holds what each window of the walk will read."""
+        self._tokens, self._reads = tokens, reads
+        self._places = {window: place for place, window in enumerate(reads)}
+        self._to_come = np.transpose([*reads.values()])
+
+    def finish(self, window: Window) -> None:
+        self._to_come[:, self._places[window]] = 0
+
+        def is_spent(key: Any) -> bool:
+            (token, *_), cell = key
+            was_read = token in self._tokens and _overlaps(cell, *self._reads[window])
+            return was_read and not _overlaps(cell, *self._to_come).any()
+
+        _cells.drop(is_spent)
+
+
+def _overlaps(cell: Window, top: Any, left: Any, bottom: Any, right: Any) -> Any:
+    return (top < cell.bottom) & (bottom > cell.top) & (left < cell.right) & (right > cell.left)
 
 
 def cell_shape(block_shape: tuple[int, int], shape: tuple[int, int]) -> tuple[int, int]:
@@ -123,6 +147,13 @@ class Cache:
         future.set_result(value)
         self._keep(key, value.nbytes)
         return future
+
+    def drop(self, is_unwanted: Callable[[Any], bool]) -> None:
+        """Forget the values under such keys."""
+        with self._lock:
+            for key in list(filter(is_unwanted, self._sizes)):
+                del self._futures[key]
+                self._bytes -= self._sizes.pop(key)
 
     def _keep(self, key: Hashable, size: int) -> None:
         with self._lock:

@@ -35,6 +35,9 @@ _HALO_COST = 2
 #: So much more memory is worth decoding everything once less.
 _BYTES_A_DECODE = 500 * 2**20
 
+#: The share of the cache that one row of cells may take. The rest is for the blocks under way.
+_HELD_SHARE = 0.7
+
 Chunks = tuple[tuple[int, ...], tuple[int, ...]]
 
 
@@ -120,14 +123,33 @@ def edges(sizes: tuple[int, ...]) -> list[int]:
     return list(itertools.accumulate(sizes, initial=0))
 
 
-def windows_of(chunks: Chunks) -> dict[tuple[int, int], Window]:
+def windows_of(chunks: Chunks, across: int = BLOCKS_ACROSS) -> dict[tuple[int, int], Window]:
     """The window of each block by its row and column, in the order of visiting."""
     ys, xs = map(edges, chunks)
     places = itertools.product(range(len(ys) - 1), range(len(xs) - 1))
     return {
         (row, column): Window(ys[row], xs[column], ys[row + 1], xs[column + 1])
-        for row, column in sorted(places, key=lambda place: place[1] // BLOCKS_ACROSS)
+        for row, column in sorted(places, key=lambda place: place[1] // across)
     }
+
+
+def staggered_windows(chunks: Chunks, top: int, sources: Sequence[Layout]) -> list[Window] | None:
+    """Windows for a walk that forgets each cell after its last use. None for files of strips.
+
+    Their rows meet in the middle of a row of cells, so that halos need only that one row held. The
+    grid begins at row ``top`` of the files.
+    """
+    shape = sum(chunks[0]), sum(chunks[1])
+    heights = [cache.cell_shape(source.block_shape, shape)[0] for source in sources]
+    if min(heights, default=0) < 2 * TILE:
+        return None
+    height = max(*chunks[0], 2 * TILE) // (2 * TILE) * (2 * TILE)
+    first = height - TILE * (abs(top % (2 * TILE) - TILE) > TILE // 2)
+    rows = np.diff([0, *range(first, shape[0], height), shape[0]]).tolist()
+    held = shape[1] * np.dot(heights, [source.pixel_bytes for source in sources])
+    columns = math.ceil(held / (_HELD_SHARE * cache.CAPACITY))
+    across = math.ceil(len(chunks[1]) / columns)
+    return list(windows_of((tuple(rows), chunks[1]), across).values())
 
 
 def cached_bytes(block: tuple[int, int], shape: tuple[int, int], sources: Sequence[Layout]) -> int:

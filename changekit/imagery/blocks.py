@@ -10,11 +10,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from changekit.engine import chunks
-from changekit.engine.cache import keeping, uncached
+from changekit.engine.cache import Walk, uncached
 from changekit.engine.chunks import TILE, Chunks, Layout
 from changekit.engine.graph import stream_windows
 from changekit.engine.margins import Margins
-from changekit.engine.workers import worker_count
 from changekit.imagery.area import Area
 from changekit.imagery.image import Image, map_windows
 from changekit.support.grid import Grid, Window
@@ -25,6 +24,9 @@ if TYPE_CHECKING:
 #: Sees a part of the map while its dates are in hand. It gets the part, its layers, the dates as
 #: they were read, and the row and column in those of the part's corner.
 Glance = Callable[[Window, np.ndarray, list[np.ndarray], tuple[int, int]], Any]
+
+#: A view, such as a widened mask, may read about so much more than it is asked for.
+_VIEW_MARGIN = 16
 
 
 class BlockModel(ABC):
@@ -85,7 +87,12 @@ class BlockJob:
     @property
     def windows(self) -> list[Window]:
         """Those that `stream` visits. Each is whole tiles of an output."""
-        return list(chunks.windows_of(chunks.whole_tiles(self._chunks)).values())
+        blocks, staggered = chunks.whole_tiles(self._chunks), None
+        is_free = not (self._is_lazy or self.chunk_size or self.model.alignment > TILE)
+        if is_free and self._is_cached and self.model.halo:
+            top = self.area.window.top if self.area else 0
+            staggered = chunks.staggered_windows(blocks, top, self._layouts)
+        return staggered or list(chunks.windows_of(blocks).values())
 
     def to_dask(self) -> "da.Array":
         task, count = self._task, len(self.model.layers)
@@ -107,8 +114,14 @@ class BlockJob:
         if self._is_lazy:
             return stream_windows(reduce, self.windows, consume, title, arrays=[self.to_dask()])
         job = partial(_reduced, reduce, glance, self._task, self.images)
-        with keeping(self._cached_bytes):
-            stream_windows(job, self.windows, consume, title)
+        reads = {window: self._task.needs(window).grow(_VIEW_MARGIN) for window in self.windows}
+        walk = Walk({token for image in self.images for token in _tokens(image)}, reads)
+
+        def release_and_consume(window: Window, result: Any) -> None:
+            walk.finish(window)
+            consume(window, result)
+
+        stream_windows(job, list(reads), release_and_consume, title)
 
     @property
     def _is_lazy(self) -> bool:
@@ -130,13 +143,6 @@ class BlockJob:
             return inputs + len(self.model.layers) * np.dtype(self.model.dtype).itemsize
         # Dask hands a task all its dates at once, in pieces that it must put together.
         return self.model.pixel_bytes + (3 * inputs if self._is_lazy else 0)
-
-    @property
-    def _cached_bytes(self) -> float:
-        if not all(map(is_as_stored, self.images)):
-            return np.inf
-        spare = 1 + worker_count() / 32  # blocks under way together reach further than one would
-        return spare * chunks.cached_bytes(self._block, self.grid.shape, self._layouts)
 
     @cached_property
     def _users_chunks(self) -> Chunks | None:
@@ -227,6 +233,14 @@ def _reduced(
     seen: list[Any] = []
     layers = task(window, *images, glance=glance and (lambda *part: seen.append(glance(*part))))
     return reduce(window, layers, *seen)
+
+
+def _tokens(image: Image) -> Iterator[str | None]:
+    """Of the image and those of its sources whose cells lie on its grid."""
+    yield image.token
+    for source in getattr(image, "sources", ()):
+        if source.grid == image.grid:
+            yield from _tokens(source)
 
 
 def is_as_stored(image: Image) -> bool:

@@ -74,7 +74,8 @@ def find_fill(bands: Sequence[Band], tiles: Sequence[np.ndarray]) -> Fill:
         possible = ((lowest <= value) & (value <= highest)).any()
         if stored in MARKERS:
             found = possible and any((tile == value).any() for tile in tiles)
-            expected = not in_bytes
+            # Decoding has hidden the limits of integers, and unsigned ones hold no other marker.
+            expected = not in_bytes and any(band.signed for band in bands)
         else:
             expected = not in_bytes and stored in _USUAL and _share_near(pixels, value) == 0
             found = possible and any(_in_all_bands(tile, value) is not None for tile in tiles)

@@ -49,6 +49,8 @@ class Band:
     converted_from: str | None = None
     #: Stored values outside this range are missing.
     valid_range: tuple[float, float] | None = None
+    #: Whether its stored type has negative numbers.
+    signed: bool = True
 
     @property
     def is_index(self) -> bool:
@@ -79,6 +81,8 @@ class Image(ABC):
     cloud_masked: bool = False
     #: Whether reading it caches more than its stored bands: an alpha band, say, or its own result.
     extra_cells: bool = False
+    #: What its own cells are cached under, if it has any.
+    token: str | None = None
 
     @property
     def count(self) -> int:

@@ -45,14 +45,13 @@ def valid_range_in(attributes: Mapping[str, Any]) -> tuple[float, float] | None:
 
 
 def decode(stored: Iterable[np.ndarray], bands: Sequence[Band], out: np.ndarray) -> np.ndarray:
-    """Apply each band's nodata, scale and offset. Complex values become their amplitude."""
+    """Apply each band's nodata, scale and offset. Complex values become their amplitude.
+
+    ``out`` may itself hold the stored values.
+    """
     with np.errstate(over="ignore", invalid="ignore"):
         for raw, band, values in zip(stored, bands, out, strict=True):
             values[...] = np.abs(raw) if raw.dtype.kind == "c" else raw
-            if band.scale != 1:
-                values *= band.scale
-            if band.offset != 0:
-                values += band.offset
             if raw.dtype.kind in "iu" and raw.itemsize >= 4:  # no measurement reaches its limits
                 limits = np.iinfo(raw.dtype)
                 np.copyto(values, np.nan, where=raw >= limits.max - 1)
@@ -66,4 +65,8 @@ def decode(stored: Iterable[np.ndarray], bands: Sequence[Band], out: np.ndarray)
                 missing = raw == (int(nodata) if band.integer and nodata.is_integer() else nodata)
                 if missing.any():
                     np.copyto(values, np.nan, where=missing)
+            if band.scale != 1:
+                values *= band.scale
+            if band.offset != 0:
+                values += band.offset
     return out

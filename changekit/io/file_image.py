@@ -29,6 +29,8 @@ from changekit.support.paths import absolute, display_name, is_file, is_remote
 
 MAX_SIDE = 5_000_000
 MAX_BLOCK = 2**28
+#: Stored types whose every value float32 holds, so that they can be decoded in place.
+_FIT_FLOAT32 = {"uint8", "int8", "uint16", "int16", "float32"}
 
 
 class FileImage(Image):
@@ -58,7 +60,7 @@ class FileImage(Image):
         self.alpha: int | None = None
         # Reading the CRS again would be most of the cost of opening a GeoTIFF.
         self._options = {"GEOREF_SOURCES": "NONE"} if dataset.driver == "GTiff" else {}
-        self._token = uuid.uuid4().hex  # not the path: the file may be rewritten and reopened
+        self.token = uuid.uuid4().hex  # not the path: the file may be rewritten and reopened
 
     def _select(self, indices: list[int]) -> "FileImage":
         chosen = copy.copy(self)
@@ -68,8 +70,10 @@ class FileImage(Image):
 
     def _load(self, out: np.ndarray, window: Window) -> None:
         indexes = self.indexes if self.alpha is None else (*self.indexes, self.alpha)
-        if len({self.types[index - 1] for index in indexes}) == 1:
-            stored = list(self._fetch("read", indexes, window))
+        types = {self.types[index - 1] for index in indexes}
+        if len(types) == 1:
+            in_place = self.alpha is None and types <= _FIT_FLOAT32
+            stored = list(self._fetch("read", indexes, window, out if in_place else None))
         else:  # a VRT may mix types, which one read cannot return
             stored = [self._fetch("read", (index,), window)[0] for index in indexes]
         decode(stored[: self.count], self.bands, out)
@@ -84,12 +88,20 @@ class FileImage(Image):
             return None
         return self._fetch("read", self.indexes, window)[0]
 
-    def _fetch(self, method: str, indexes: tuple[int, ...], window: Window) -> np.ndarray:
-        fetch = partial(self._fetch_with, self.settings | users_settings(), method, indexes, window)
+    def _fetch(
+        self, method: str, indexes: tuple[int, ...], window: Window, out: np.ndarray | None = None
+    ) -> np.ndarray:
+        settings = self.settings | users_settings()
+        fetch = partial(self._fetch_with, settings, method, indexes, window, out)
         return interruptible(fetch) if self.remote else fetch()
 
     def _fetch_with(
-        self, settings: Settings, method: str, indexes: tuple[int, ...], window: Window
+        self,
+        settings: Settings,
+        method: str,
+        indexes: tuple[int, ...],
+        window: Window,
+        out: np.ndarray | None,
     ) -> np.ndarray:
         with ExitStack() as stack:
             opening = partial(open_dataset, self.path, settings, **self._options)
@@ -98,9 +110,9 @@ class FileImage(Image):
             def from_file(part: Window) -> np.ndarray:
                 return getattr(dataset(), method)(indexes, window=part.ranges)
 
-            key, start = (self._token, method, indexes), time.monotonic()
+            key, start = (self.token, method, indexes), time.monotonic()
             try:
-                return read_cached(key, self.block_shape, self.grid.shape, window, from_file)
+                return read_cached(key, self.block_shape, self.grid.shape, window, from_file, out)
             except RasterioError as error:
                 failure = error
         if self.remote and time.monotonic() - start >= 2 * STALL:
@@ -194,7 +206,10 @@ def _declared_bands(dataset: DatasetReader) -> tuple[Band, ...]:
     )
     bands, tags = [], dataset.tags()
     for index, (name, fill, scale, offset, unit, dtype) in enumerate(declared, 1):
-        band = Band(name or None, missing_values([fill]), scale, offset, unit, "int" in dtype)
+        integer, signed = "int" in dtype, "uint" not in dtype
+        band = Band(
+            name or None, missing_values([fill]), scale, offset, unit, integer, signed=signed
+        )
         if band.integer or dataset.driver == "netCDF":  # floats may have been scaled since
             band = replace(band, valid_range=valid_range_in(tags | dataset.tags(index)))
         bands.append(band)

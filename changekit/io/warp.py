@@ -134,7 +134,7 @@ class Warped(View):
         self.origin, self.target = frames or (source.grid, grid)
         side = min(WARP_TILE, 2 ** int(math.log2(SOURCE_SPAN / reduction)))
         self.grid, self.block_shape, self.extra_cells = grid, (side, side), True
-        self._token = uuid.uuid4().hex
+        self.token = uuid.uuid4().hex
 
     def needs(self, window: Window) -> Window:
         corners = align.project(align.lattice(window, 9), self.target, self.origin)
@@ -148,7 +148,7 @@ class Warped(View):
 
     def _load(self, out: np.ndarray, window: Window) -> None:
         warp = partial(self._warp, self.sources[0])
-        out[...] = read_cached(self._token, self.block_shape, self.grid.shape, window, warp)
+        out[...] = read_cached((self.token,), self.block_shape, self.grid.shape, window, warp)
 
     def _warp(self, image: Image, tiles: Window) -> np.ndarray:
         out = np.full((self.count, *tiles.shape), np.nan, np.float32)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from changekit import feedback
+from changekit.engine.cache import uncached
 from changekit.engine.workers import walk
 from changekit.errors import InputError
 from changekit.io.vectors.layers import Layer, field_key, is_vector, no_field, suffix_of
@@ -71,7 +72,9 @@ class ClassLayer:
         """``job(window, codes, *more_codes)`` for full-width pieces, from top to bottom."""
 
         def on_strip(strip: Window) -> list[Result]:
-            blocks, pieces = [layer.read(strip) for layer in (self, *more)], _pieces(strip)
+            with uncached():  # or these strips, read once, would push out the imagery
+                blocks = [layer.read(strip) for layer in (self, *more)]
+            pieces = _pieces(strip)
             return [job(piece, *(b[piece.within(strip)] for b in blocks)) for piece in pieces]
 
         return (result for some in walk(on_strip, self._strips(), title) for result in some)

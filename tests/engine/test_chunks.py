@@ -61,19 +61,24 @@ def test_each_stored_block_is_decoded_about_once(monkeypatch, shape, block_shape
 
 
 @pytest.mark.parametrize("count", [1, 2])
-def test_a_walk_keeps_what_it_comes_back_to_and_little_else(tmp_path, monkeypatch, count):
+def test_the_sample_and_the_walk_decode_each_tile_once_and_keep_little(
+    tmp_path, monkeypatch, count
+):
     layout = {"tiled": True, "blockxsize": 512, "blockysize": 512, "compress": "zstd"}
     dates = [tmp_path / name for name in ("a.tif", "b.tif")]
     for path in dates:
         write_tif(path, np.resize(np.arange(1, 250, dtype="uint8"), (6144, 4096)), **layout)
-    pair, decoded, keep = ck.open_pair(*dates), [], cache.Cache._keep
+    decoded, held, keep = [], [], cache.Cache._keep
     monkeypatch.setattr(cache, "_cells", cells := cache.Cache(cache._room_for_cells))
     monkeypatch.setattr(cache.Cache, "_keep", lambda *a: decoded.append(a[2]) or keep(*a))
+    pair = ck.open_pair(*dates)
+    assert len(pair.sample()) == 25
     blocks = job_of(lambda before, _: trim(before[0], HALO), pair, halo=HALO)
     with workers(count):
-        blocks.stream(lambda *_: None, lambda *_: None, "")
-    assert 1 <= sum(decoded) / (2 * 6144 * 4096) < 1.1
-    assert cells._bytes < sum(decoded) / 2
+        blocks.stream(lambda *_: None, lambda *_: held.append(cells._bytes), "")
+    assert sum(decoded) == 2 * 6144 * 4096
+    assert max(held) < sum(decoded) / 2
+    assert held[-1] == 0
 
 
 @pytest.mark.parametrize("pixel_bytes", [1, 9, 49, 104, 400])

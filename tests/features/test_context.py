@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -6,14 +8,15 @@ from scipy import ndimage
 from scipy.special import chdtrc
 
 from changekit.features.context import ContextFeatures
+from changekit.features.filters import with_halo
 from changekit.features.projection import chi_squared_tail
 from changekit.imagery.sampling import SceneSample
 from tests.pairs import make_case
 
 
 def computed(features, before, after):
-    margins = (0, 0), (features.halo,) * 2, (features.halo,) * 2
-    return features(*(np.pad(date, margins, constant_values=np.nan) for date in (before, after)))
+    stack = features(*with_halo((before, after), features.halo, features.alignment))
+    return stack[:, : before.shape[1], : before.shape[2]]
 
 
 def reference(features, before, after):
@@ -26,6 +29,8 @@ def reference(features, before, after):
     colours, variates = rest[: projection.colours], rest[projection.colours :]
 
     def mean(plane, side, pad=0):
+        """An even window lies round the upper left corner of its pixel."""
+        pad = pad if side % 2 else (0, 8)
         layers = np.where(valid, plane, 0), valid * 1.0
         total, count = (
             ndimage.uniform_filter(np.pad(z, pad), side, mode="constant") for z in layers
@@ -60,31 +65,42 @@ def reference(features, before, after):
         if "_less_" in name:
             return np.subtract(*map(column, name.split("_less_")))
         measure, side = name.rsplit("_", 1)
-        return measures[measure](int(side))
+        values = measures[measure](int(side))
+        if int(side) % 2:
+            return values
+        return ndimage.map_coordinates(
+            values[::4, ::4], (np.indices(valid.shape) + 0.5) / 4, order=1
+        )
 
     return np.where(valid, [column(name) for name in features.names], np.nan)
 
 
-@pytest.mark.parametrize(("first", "second", "window"), [(1, 1, 5), (1, 3, 9), (6, 6, 51)])
-def test_each_column_equals_scipy_with_gaps_and_at_the_borders(first, second, window):
+@pytest.mark.parametrize("cell", [1, 4])
+@pytest.mark.parametrize(
+    ("first", "second", "window"), [(1, 1, 5), (1, 3, 9), (6, 6, 51), (2, 2, 3)]
+)
+def test_each_column_equals_scipy_with_gaps_and_at_the_borders(first, second, window, cell):
     case = make_case((70, 83), bands=6)
     before, after = case.before[:first] - 40, case.after[:second]
     gaps = np.random.default_rng(0).random((70, 83)) < 0.1
     gaps[20:30, 40:] = True
     before[:, gaps] = after[:, gaps] = np.nan
     features = ContextFeatures.fit(SceneSample([(before, after)]), window=window)
-    expected = reference(features, before, after)
-    np.testing.assert_allclose(computed(features, before, after), expected, atol=1e-4)
+    features = replace(features, alignment=cell)
+    found, expected = computed(features, before, after), reference(features, before, after)
+    np.testing.assert_allclose(found[:, ~gaps], expected[:, ~gaps], atol=1e-4)
+    np.testing.assert_array_equal(np.isnan(found[0]), gaps)
 
 
-CASE = make_case((110, 190), bands=2)
+CASE = make_case((112, 192), bands=2)
 FEATURES = ContextFeatures.fit(SceneSample([CASE[:2]]))
 
 
-@given(st.integers(0, 60), st.integers(0, 140), st.integers(1, 140))
-def test_a_block_equals_the_same_pixels_of_the_whole(top, left, width):
-    whole = FEATURES(*CASE[:2])
-    block = FEATURES(*(date[:, top:, left : left + width + 48] for date in CASE[:2]))
+@given(st.tuples(st.integers(0, 14), st.integers(0, 34), st.integers(1, 35)))
+def test_a_block_of_whole_cells_equals_the_same_pixels_of_the_whole(cells):
+    top, left, width = np.multiply(cells, FEATURES.alignment)
+    whole, right = FEATURES(*CASE[:2]), left + width + 2 * FEATURES.halo
+    block = FEATURES(*(date[:, top:, left:right] for date in CASE[:2]))
     np.testing.assert_array_equal(block, whole[:, top:, left : left + width])
 
 

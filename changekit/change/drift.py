@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 #: From this distance on, models seldom keep half their kappa. Halves of a scene are mostly nearer.
-FAR = 2.5
+FAR = 2.7
 _RIDGE = 0.1  # of each column's variance: no direction counts as more exact than this
 
 

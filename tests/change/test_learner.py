@@ -154,13 +154,13 @@ def test_corrections_stay_in_place_in_an_area_and_in_a_crop(trained, tmp_path):
     ck.detect(trained / "a.tif", trained / "b.tif", tmp_path / "area.tif", model=model, aoi=aoi)
     np.testing.assert_array_equal(read_tif(tmp_path / "area.tif"), whole[50:150, 10:150])
 
-    moved = TRANSFORM @ rasterio.Affine.translation(0, 30)
+    moved = TRANSFORM @ rasterio.Affine.translation(0, 32)  # by whole cells
     crops = [
-        write_tif(tmp_path / name, date[30:], transform=moved)
+        write_tif(tmp_path / name, date[32:], transform=moved)
         for name, date in (("a.tif", BEFORE), ("b.tif", AFTER))
     ]
     ck.detect(*crops, tmp_path / "crop.tif", model=model)
-    np.testing.assert_array_equal(read_tif(tmp_path / "crop.tif")[30:], whole[60:])
+    np.testing.assert_array_equal(read_tif(tmp_path / "crop.tif")[28:], whole[60:])
 
 
 @pytest.mark.parametrize("east, seed", [(50_000, 0), (0, 1)], ids=["other place", "other dates"])

@@ -97,17 +97,17 @@ def test_a_report_decodes_no_whole_date_again_and_has_the_same_pictures(
     case = make_case((301, 530), bands=2)
     case.before[:, 250:270, 100:301] = np.nan
     before, after, _ = case.write(tmp_path)
-    read, date_means = [], view.date_means
+    steps = []
 
-    def noting(images, step, block, classes):
-        read.extend(step for _ in images)
-        return date_means(images, step, block, classes)
+    def noting(date, bands, step, classes):
+        steps.append(step)
+        return sketch.cell_means(date, bands, step, classes)
 
-    monkeypatch.setattr(view, "date_means", noting)
+    monkeypatch.setattr(view, "cell_means", noting)
     ck.detect(before, after, tmp_path / "map.tif", report=tmp_path / "with.html", **options)
-    in_passing = len(read)
+    in_passing = len(steps)
     ck.report(tmp_path / "map.tif", tmp_path / "after.html")
-    assert len(read) - in_passing > in_passing, "only the details are read for the first report"
+    assert len(steps) - in_passing > in_passing, "only the details are read for the first report"
     first, second = (
         re.findall(r"data:image[^\"']+", (tmp_path / name).read_text())
         for name in ("with.html", "after.html")

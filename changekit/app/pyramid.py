@@ -3,6 +3,7 @@
 import math
 import threading
 from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +17,8 @@ from changekit.support.grid import Window
 #: Float32 (layer, y, x) for a window in cells of so many pixels. The window begins on a cell.
 Compute = Callable[[Window, int], np.ndarray]
 #: From two blocks with their halo: parts of their inside, as (layer, y, x), each with its place.
-Pieces = Callable[[np.ndarray, np.ndarray], Iterable[tuple[tuple[slice, slice], np.ndarray]]]
+#: Gives (layer, y, x) in parts, each an array or something that can be sliced like one.
+Pieces = Callable[[np.ndarray, np.ndarray], Iterable[tuple[tuple[slice, slice], Any]]]
 
 #: The side of the blocks that are read at once.
 BLOCK = 512

@@ -178,8 +178,8 @@ class Corrections:
             return None
         places, coefficients = self.machine.vectors[:, -2:], self.machine.coefficients[0]
         axes = rows + self.corner[0], columns + self.corner[1]
-        corners = ([axis[end] for axis in axes] for end in (0, -1))
-        gaps = np.abs(places - np.clip(places, *corners))
+        first, last = ([axis[end] for axis in axes] for end in (0, -1))
+        gaps = np.abs(places - np.clip(places, first, last))
         near = np.flatnonzero(np.exp(-((gaps.max(axis=1) / self.reach) ** 2)) > 0.4 / _STEPS)
         if not len(near):
             return None

@@ -68,14 +68,16 @@ class Screen:
         def measure(tile: tuple[np.ndarray, np.ndarray]) -> list[np.ndarray]:
             parts = []
             for columns in _pieces(tile, classifier):
-                valid = np.nonzero(~np.isnan(columns.layer(0)))
-                parts.append([*surrogate(columns)[:, *valid], decide(columns.at(*valid))])
+                valid = ~np.isnan(columns.layer(0))
+                values, radii = surrogate(columns)[..., : columns.width]
+                parts.append([values[valid], radii[valid], decide(columns.at(*valid.nonzero()))])
             return [np.array(part, np.float32) for part in parts]
 
         real = np.hstack(list(chain(*in_threads(measure, pair.tiles))))
         made_up = surrogate(Columns.of(synthetic.T[:, None]))[:, 0, : len(synthetic)]
         edges = np.quantile(real[1], _RINGS)
-        rings = _rings(*np.hstack([real, [*made_up, of_synthetic]], dtype=np.float32), edges)
+        values, radii, evidence = np.hstack([real, [*made_up, of_synthetic]], dtype=np.float32)
+        rings = _rings(values, radii, evidence, edges)
         work = len(classifier.machine.vectors) + (corrections.work if corrections else 0)
         return cls(surrogate, _widened(rings, real[0], real[1], _SPARE_WORK / work))
 

@@ -15,10 +15,7 @@ if TYPE_CHECKING:
 
 
 @options.command("assess")
-@click.argument("map")
-@click.argument("reference")
 @options.as_json
-@options.workers
 def assess(map: str, reference: str, as_json: bool = False, **settings: Any) -> None:
     """Measure how well MAP agrees with REFERENCE.
 
@@ -50,9 +47,7 @@ def assess(map: str, reference: str, as_json: bool = False, **settings: Any) -> 
 
 
 @options.command("draw_sample")
-@click.argument("map")
 @options.output("POINTS", "The .gpkg, .geojson or .csv file to write.")
-@options.workers
 def sample(output: str, **settings: Any) -> None:
     """Draw a stratified random sample of MAP, to label for `assess`.
 

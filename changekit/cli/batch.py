@@ -31,7 +31,6 @@ def batch() -> None:
 @click.argument("after", metavar="[AFTER_DIR]", required=False)
 @options.output("MODEL", "The model file to write.")
 @click.option("--labels", metavar="DIR", help="The folder of labels, a file for each pair.")
-@options.workers
 def train(**settings: Any) -> None:
     """Train one model on all pairs, and estimate its accuracy in new places.
 
@@ -48,7 +47,6 @@ def train(**settings: Any) -> None:
 @click.argument("before", metavar="BEFORE_DIR|PAIRS.csv")
 @click.argument("after", metavar="[AFTER_DIR]", required=False)
 @options.output("DIR", "The folder for the maps.")
-@options.workers
 def detect(**settings: Any) -> None:
     """Write NAME.tif for each pair. Run it again to go on from where it stopped.
 
@@ -68,7 +66,6 @@ def detect(**settings: Any) -> None:
 @click.argument("maps", metavar="MAP_DIR")
 @click.argument("references", metavar="REFERENCE_DIR|PAIRS.csv")
 @options.as_json
-@options.workers
 def assess(as_json: bool = False, **settings: Any) -> None:
     """Measure the maps against their references, all pixels pooled, and show the worst pairs.
 

@@ -9,8 +9,7 @@ from changekit.cli import options
 from changekit.cli.console import print_table
 
 
-@options.command("search")
-@click.argument("catalogue")
+@options.command("search", without=["workers"])
 @options.output("ITEMS.json", "The ItemCollection to write.")
 def search(output: str, **settings: Any) -> None:
     """Find images in a STAC API. The file that it writes can be a date, or a series.

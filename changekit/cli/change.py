@@ -8,18 +8,15 @@ import changekit
 from changekit.cli import options
 from changekit.cli.catalogue import stops_at_dry_run
 
-#: The keywords of `detect` that say how to learn from labels.
+#: The keywords of `detect` that say what to learn from, and how.
 LEARNING = (
-    *("label_field", "unchanged", "event", "direction"),
+    *("before", "after", "label_field", "unchanged", "event", "direction"),
     *("recipe", "backbone", "criterion", "window", "seed"),
 )
 
 
 @options.command("detect")
-@click.argument("before")
-@click.argument("after")
 @options.output("MAP", "The GeoTIFF to write.", required=False)
-@options.workers
 @options.scheduler
 def detect(**settings: Any) -> None:
     """Map the change from BEFORE to AFTER, with labels, with a model, or with neither.
@@ -42,11 +39,14 @@ def detect(**settings: Any) -> None:
 
 
 @options.command("detect", only=(*LEARNING, "overwrite"))
-@click.argument("before")
-@click.argument("after")
 @options.output("MODEL", "The model file to write.")
-@click.option("--labels", multiple=True, required=True, help="As for detect. May be repeated.")
-@options.workers
+@click.option(
+    "--labels",
+    multiple=True,
+    required=True,
+    metavar="FILE",
+    help=f"{options.LABELS} May be repeated.",
+)
 def train(output: str, overwrite: bool = False, **settings: Any) -> None:
     """Train a model on labels, to apply to this pair or to others.
 
@@ -65,10 +65,7 @@ def train(output: str, overwrite: bool = False, **settings: Any) -> None:
 
 
 @options.command("suggest")
-@click.argument("before")
-@click.argument("after")
 @options.output("POINTS", "The GeoPackage, GeoJSON or CSV file to write.")
-@options.workers
 def suggest(**settings: Any) -> None:
     """Write the points most worth labelling next, with a class field to fill in.
 
@@ -88,8 +85,9 @@ def suggest(**settings: Any) -> None:
 @click.argument("after")
 @options.output("STACK", "The GeoTIFF to write.")
 @options.overwrite
-@click.option("--feature", "names", multiple=True, help="May be repeated. By default, all.")
-@options.workers
+@click.option(
+    "--feature", "names", multiple=True, metavar="NAME", help="Only this one. May be repeated."
+)
 @options.scheduler
 def features(output: str, overwrite: bool = False, **settings: Any) -> None:
     """Write the twelve window features as a GeoTIFF with named bands.

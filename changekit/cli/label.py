@@ -19,8 +19,6 @@ _OF_THE_MAP = "catalogue", "collection", "dry_run", "min_area", "min_pixels", "d
 
 
 @options.command("detect", only=(*LEARNING, *_OF_THE_MAP, "zone_field"))
-@click.argument("before")
-@click.argument("after")
 @click.option(
     "--labels",
     metavar="FILE.gpkg",
@@ -28,9 +26,10 @@ _OF_THE_MAP = "catalogue", "collection", "dry_run", "min_area", "min_pixels", "d
     help="The GeoPackage that keeps the labels. It is made if it does not exist.",
 )
 @options.output("MAP", "The map that Finish writes. By default FILE-change.tif.", required=False)
-@click.option("--port", type=click.IntRange(0, 65535), default=0, help="By default, any free one.")
+@click.option(
+    "--port", type=click.IntRange(0, 65535), default=0, metavar="N", help="By default, any."
+)
 @click.option("--no-browser", is_flag=True, help="Only print the address.")
-@options.workers
 def label(port: int, no_browser: bool = False, **settings: Any) -> None:
     """Label in the browser, with a map that follows each click.
 

@@ -10,7 +10,6 @@ from changekit.cli.console import print_json, print_table
 
 
 @options.command("areas")
-@click.argument("map")
 @click.option(
     "--by",
     type=click.Choice(["month", "year"]),
@@ -22,7 +21,6 @@ from changekit.cli.console import print_json, print_table
     required=False,
 )
 @options.as_json
-@options.workers
 def areas(map: str, output: str | None = None, as_json: bool = False, **settings: Any) -> None:
     """Add up the true hectares of each class in MAP, and of the part not seen.
 
@@ -57,7 +55,6 @@ def _cell(value: str | float | None) -> str:
     type=click.Choice(["day", "month", "year", "all"]),
     help="In a map from `changekit series`, split touching change by this. By default, month.",
 )
-@options.workers
 def polygons(change: str, output: str, **settings: Any) -> None:
     """Write each patch of change in MAP as a polygon, with its class and true area.
 
@@ -74,9 +71,7 @@ def polygons(change: str, output: str, **settings: Any) -> None:
 
 
 @options.command("report")
-@click.argument("map")
 @options.output("PAGE.html", "The page to write.")
-@options.workers
 def report(map: str, output: str, **settings: Any) -> None:
     """Write the report of MAP, from `detect` or `series`, without mapping again.
 

@@ -17,7 +17,6 @@ _MOST_DAYS = 4
 @options.command("monitor", without=["coregister"])
 @click.argument("images", nargs=-1)
 @options.as_json
-@options.workers
 @options.scheduler
 def monitor(as_json: bool = False, **settings: Any) -> None:
     """Watch a place pass by pass, and raise alerts where it changes.

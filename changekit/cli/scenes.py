@@ -49,7 +49,6 @@ def scenes() -> None:
 @options.output("MODEL", "The model file to write.")
 @options.overwrite
 @_length
-@options.workers
 def train(folder: str, output: str, overwrite: bool = False, **settings: Any) -> None:
     """Learn from DIR, which holds a folder of images for each class.
 
@@ -73,7 +72,6 @@ def train(folder: str, output: str, overwrite: bool = False, **settings: Any) ->
 @options.output("MAP", "With --tile: the GeoTIFF to write.", required=False)
 @options.overwrite
 @options.as_json
-@options.workers
 @options.scheduler
 def classify(
     model: str,
@@ -116,7 +114,6 @@ def classify(
 @click.option("--folds", type=int, default=5, metavar="N", help="By default 5.")
 @_length
 @options.as_json
-@options.workers
 def evaluate(
     folder: str, folds: int, compare: bool = False, as_json: bool = False, **settings: Any
 ) -> None:

@@ -20,7 +20,6 @@ _MOST_MONTHS = 12
 @options.command("series", without=["coregister"])
 @click.argument("images", nargs=-1, required=True)
 @options.output("WHEN", "The GeoTIFF to write. Band 1 is the date, as YYYYMMDD.", required=False)
-@options.workers
 @options.scheduler
 def series(**settings: Any) -> None:
     """Map when each pixel changed, from a stack of dated IMAGES.

@@ -33,9 +33,9 @@ class Reading(TypedDict, total=False):
             the rims of clouds are hidden, where a date's own mask leaves them out.
         nodata: The stored value that marks missing pixels, or ``"none"``.
         units: ``"linear"``, ``"db"``, ``"power"`` or ``"amplitude"``, or one for each date, as in
-            ``"power,db"``.
-        scale: A value is ``scale * stored + offset``. It replaces what the files declare.
-        offset: Likewise. Either may be given for each date, as in ``"0,-0.1"``.
+            ``"power,db"``. By default they are told from the data.
+        scale: Multiply the stored values by this, in place of what the files declare.
+        offset: Add this after the scale. Either may be given for each date, as in ``"0,-0.1"``.
         coregister: Measure the shift between the dates, and move AFTER to undo it.
         aoi: Map only these polygons, or this box of west, south, east and north in degrees.
     """

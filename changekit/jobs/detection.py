@@ -108,7 +108,7 @@ def detect(
         after: The later image.
         output: The GeoTIFF to write. A dry run needs none.
         catalogue: ``"earth-search"``, ``"planetary-computer"`` or the address of a STAC API, in
-            which to find the images of ``aoi``. A date may then be a day, a month or a period.
+            which to find the images of ``aoi``. Give days in place of files, as in ``"2024-06"``.
         collection: Its collection. By default, the one that suits ``event``.
         dry_run: Make no map, and return only the ``sources``.
         labels: Labels to train on. With neither labels nor a fitted model, the map is label-free.
@@ -117,7 +117,7 @@ def detect(
         unchanged: The class of the labels that means no change.
         event: Map only a ``"flood"``, a ``"burn"`` or ``"vegetation-loss"``. That needs no labels.
         direction: Map only change that is ``"darker"``, or ``"brighter"``.
-        recipe: What to learn from: ``"default"``, ``"deep"`` or ``"paper"``.
+        recipe: Our features (``"default"``), with a network's (``"deep"``), or the ``"paper"``'s.
         backbone: For the deep recipe, the network's name on Hugging Face, or its folder.
         criterion: How each group's kernel is chosen; see ``AdditiveKernelSVC``.
         window: The side of the local window, an odd number of pixels.

@@ -55,9 +55,9 @@ def report(
         zones: Polygons to total the hectares by.
         zone_field: The field that names them.
         dates: A pair's two dates, as ``FIRST/LAST``, if the images do not tell.
-        before: The earlier image of a pair.
+        before: The earlier image of a pair, if it has moved.
         after: The later one.
-        images: The images of a series.
+        images: The images of a series, as a pattern or a folder.
         overwrite: Replace ``output`` if it exists.
         **reading: How to read the images, where that should differ from the map's record.
     """

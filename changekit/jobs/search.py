@@ -39,9 +39,9 @@ def search(
     Args:
         catalogue: The address of the API, or ``"earth-search"`` or ``"planetary-computer"``.
         output: The JSON file to write, if any.
-        collection: The id of the collection.
+        collection: The id of the collection, such as ``"sentinel-2-l2a"``.
         aoi: Polygons, or a box of west, south, east and north in degrees.
-        dates: The first and last day, as a pair or as in ``"2024-06-01/2024-06-30"``. A month or a
+        dates: The first and last day, as in ``"2024-06-01/2024-06-30"``. A month or a
             year stands for all its days.
         max_cloud: The most cloud in a whole scene, in percent.
         orbit: A relative orbit, or ``"ascending"`` or ``"descending"``.

@@ -68,7 +68,7 @@ def suggest(
         unchanged: The class of the labels that means no change.
         event: Choose the points that tell this event from everything else.
         direction: Map only change that is ``"darker"``, or ``"brighter"``.
-        recipe: What to learn from: ``"default"``, ``"deep"`` or ``"paper"``.
+        recipe: Our features (``"default"``), with a network's (``"deep"``), or the ``"paper"``'s.
         backbone: For the deep recipe, the network's name on Hugging Face, or its folder.
         criterion: How each group's kernel is chosen; see ``AdditiveKernelSVC``.
         window: The side of the local window, an odd number of pixels.

@@ -1,6 +1,7 @@
 """Each flag is a named and typed keyword of the command's function, and the other way round."""
 
 import inspect
+import re
 
 import click
 import pytest
@@ -50,6 +51,7 @@ def test_flags_and_keywords_agree(name):
         command = command.get_command(None, word)
     parameters = command.get_params(click.Context(command))
     assert all(one.help for one in parameters if isinstance(one, click.Option))
+    assert not re.search("TEXT|FLOAT|INTEGER", command.get_help(click.Context(command)))
     flags = {parameter.name for parameter in parameters if parameter.expose_value} - ONLY_FLAGS
     assert flags - FILES == keywords(function) - FILES - ONLY_KEYWORDS - without_flag
 
@@ -60,6 +62,8 @@ def test_a_flag_has_the_type_and_the_words_of_its_keyword():
     kinds = [flags[name].type.name for name in ("--min-area", "--min-pixels", "--exact", "--scale")]
     assert kinds == ["float", "integer", "boolean", "text"]
     assert flags["--severity"].help.startswith("With --event burn, ")
+    values = [flags[name].metavar for name in ("--min-area", "--min-pixels", "--labels", "--event")]
+    assert values == ["HECTARES", "N", "FILE", None]
 
 
 @pytest.mark.parametrize(

@@ -73,7 +73,7 @@ def train(
         label_255: What 255 means in rasters that do not declare it as nodata: ``"change"`` or
             ``"ignore"``. By default the whole set tells.
         event: An event whose evidence is one more feature group.
-        recipe: What to learn from: ``"default"``, ``"deep"`` or ``"paper"``.
+        recipe: Our features (``"default"``), with a network's (``"deep"``), or the ``"paper"``'s.
         backbone: For the deep recipe, the network's name on Hugging Face, or its folder.
         criterion: How each group's kernel is chosen; see ``AdditiveKernelSVC``.
         window: The side of the local window, an odd number of pixels.

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from changekit.change.mapping import pair_job
-from changekit.imagery.blocks import BlockModel
+from changekit.imagery.blocks import BlockJob, BlockModel
 from changekit.imagery.pair import share_gaps
 
 
@@ -25,4 +24,4 @@ class OfTwoDates(BlockModel):
 
 
 def job_of(function, pair, *, chunk_size=None, **model):
-    return pair_job(OfTwoDates(function, **model), pair, chunk_size)
+    return BlockJob(OfTwoDates(function, **model), pair.images, pair.area, chunk_size)

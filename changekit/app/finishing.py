@@ -35,7 +35,7 @@ class Finishing:
         self, outputs: Outputs, store: LabelStore, pair: Pair, changed: Callable[[], None]
     ) -> None:
         self.outputs, self._store, self._changed = outputs, store, changed
-        self._pair, self._grid = pair, pair.grid
+        self._pair, self._grid = pair, pair.clipped.grid
         self._scene = _digest(pair)
         #: While a job runs: the title of its present step, and the share of that which is done.
         self.progress: tuple[str, float] | None = None
@@ -227,11 +227,12 @@ class Finishing:
 
 def _digest(pair: Pair) -> int:
     """Differs when an image, a mask or the area is edited, but not when a file is merely copied."""
-    digest = zlib.crc32(repr((pair.grid.shape, pair.grid.transform[:6])).encode())
+    grid = pair.clipped.grid
+    digest = zlib.crc32(repr((grid.shape, grid.transform[:6])).encode())
     for date in pair.sample().pixels(_PIXELS):
         digest = zlib.crc32(date.tobytes(), digest)
     if area := pair.area:
-        for strip in area.window.tiles(_STRIP_ROWS, pair.grid.shape[1]):
+        for strip in area.window.tiles(_STRIP_ROWS, grid.shape[1]):
             digest = zlib.crc32(area.region.burn(strip).tobytes(), digest)
     return digest
 

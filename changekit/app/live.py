@@ -54,16 +54,16 @@ class Fit:
 
 class LiveMap:
     def __init__(self, pair: Pair, setup: Setup) -> None:
-        self._pair, self._setup = pair, setup
-        self._learner = Learner(pair.uncut, setup.options)
+        self._pair, self._grid, self._setup = pair, pair.clipped.grid, setup
+        self._learner = Learner(pair, setup.options)
         with single_threaded_libraries():
             self.stack, start = self._learner.stack, self._learner.start
         for doubt in self._learner.doubts:
             warn(doubt)
         #: The starting map, which is shown alone until there are labels.
-        self.guess = guess = start and start.fitted_on(pair.uncut)
+        self.guess = guess = start and start.fitted_on(pair)
         stack = self.stack
-        scene, columns = pair.grid.window, len(stack.names)
+        scene, columns = self._grid.window, len(stack.names)
         self.step = step_for(scene, min(_WHOLE_CELLS, _WHOLE_BYTES / 4 / columns))
         compute = centres(pair, stack.pieces, columns, stack.halo, stack.alignment)
         kept = min(4 * columns * _KEPT_CELLS, _KEPT_BYTES)
@@ -81,7 +81,7 @@ class LiveMap:
         if labelled and self._learner.recipe.name != "deep":  # a network would hold the pictures up
             first, second = second, first
         passes = [pictures, *first], second
-        scene, done = self._pair.grid.window, 0
+        scene, done = self._grid.window, 0
         blocks = list(scene.tiles(*[max(BLOCK, self.step, pictures.step)] * 2))
         for pyramids in passes:
 
@@ -141,14 +141,14 @@ class LiveMap:
 
     @cached_property
     def unit(self) -> str:
-        return "pixels" if pixel_areas(self._pair.grid, Window(0, 0, 1, 1)) is None else "ha"
+        return "pixels" if pixel_areas(self._grid, Window(0, 0, 1, 1)) is None else "ha"
 
     @cached_property
     def _cell_sizes(self) -> np.ndarray:
-        shape, (a, b, c, d, e, f) = self.features.values.shape[1:], self._pair.grid.transform[:6]
+        shape, (a, b, c, d, e, f) = self.features.values.shape[1:], self._grid.transform[:6]
         if self.unit == "pixels":
             return np.full(shape, float(self.step**2)).ravel()
-        grid, step = self._pair.grid, self.step
+        grid, step = self._grid, self.step
         transform = type(grid.transform)(a * step, b * step, c, d * step, e * step, f)
         cells = Grid((shape[0], shape[1]), transform, grid.crs)
         return np.ravel(np.asarray(pixel_areas(cells, cells.window)) / SQUARE_METRES_PER_HECTARE)
@@ -159,7 +159,7 @@ class LiveMap:
         assert fit.model
         values = source.read(window, step)
         if isinstance(rule := fit.model.rule, PixelClassifier):
-            # The rule knows places on the uncut scene. With many labels it has no starting map.
+            # The rule knows places on the whole scene. With many labels it has no starting map.
             area = self._pair.area
             top, left = (window.shift(*area.window[:2]) if area else window)[:2]
             middle = top + step // 2, left + step // 2

@@ -29,9 +29,9 @@ class Pictures:
 
     def __init__(self, pair: Pair, guess: Model | None) -> None:
         self._pair, self._guess = pair, guess
-        layers, scene = pair.before.count + pair.after.count, pair.grid.window
+        layers, scene = pair.before.count + pair.after.count, pair.clipped.grid.window
         step = step_for(scene, min(_WHOLE_CELLS, _WHOLE_BYTES / 4 / layers))
-        self.pyramid = Pyramid(means(pair), scene, layers, step, _KEPT_BYTES)
+        self.pyramid = Pyramid(means(pair.clipped), scene, layers, step, _KEPT_BYTES)
         self._stretch = lru_cache(maxsize=64)(self._fit)
         self._sample = lru_cache(maxsize=2)(self._draw)
 
@@ -66,7 +66,7 @@ class Pictures:
         tiles = list(self._pair.sample())
         if within:
             excess = np.maximum(np.subtract(within.shape, _FIT_SIDE), 0) // 2
-            tiles = [self._pair.read(Window(*np.add(within, [*excess, *-excess]).tolist()))]
+            tiles = [self._pair.clipped.read(Window(*np.add(within, [*excess, *-excess]).tolist()))]
         every = sum(tile[0][0].size for tile in tiles) // _FIT_PIXELS + 1
         drawn = []
         for tile in tiles:

@@ -120,13 +120,12 @@ def means(pair: Pair) -> Compute:
 def centres(pair: Pair, pieces: Pieces, layers: int, halo: int, alignment: int) -> Compute:
     """The values at the middle pixel of each cell, just as a map computes them."""
     # Round an area of interest, the halo and the alignment are those of its scene.
-    scene = pair.scene or pair
     down, across = pair.area.window[:2] if pair.area else (0, 0)
     side = max(BLOCK // alignment, 1) * alignment
 
     def placed(window: Window) -> Iterator[tuple[Window, np.ndarray]]:
         for block in window.shift(down, across).snap(alignment).tiles(side, side):
-            for tile, *dates in tiles_of(*scene.read(block.grow(halo)), halo, alignment):
+            for tile, *dates in tiles_of(*pair.read(block.grow(halo)), halo, alignment):
                 for piece, values in pieces(*dates):
                     top = block.top + tile[0].start + piece[0].start - down
                     left = block.left + tile[1].start + piece[1].start - across
@@ -165,7 +164,7 @@ def sketched(pair: Pair, function: Callable[..., np.ndarray], halo: int) -> Comp
         return trim(cells.reshape(bands, height // step * SKETCH, -1), margin * SKETCH - halo)
 
     def compute(window: Window, step: int) -> np.ndarray:
-        dates = pair.read(window.snap(step).grow(margin * step))
+        dates = pair.clipped.read(window.snap(step).grow(margin * step))
         values = function(*(np.ascontiguousarray(middles(date, step)) for date in dates))
         return values[..., SKETCH // 2 :: SKETCH, SKETCH // 2 :: SKETCH]
 

@@ -50,18 +50,21 @@ class Session:
         outputs.protect([before, after, path, options.get("zones")])
         setup = Setup(**{name: options[name] for name in options if name not in FOR_THE_MAP})
         with feedback.collect_warnings() as self.doubts:
-            self.pair = pair = setup.open(before, after, outputs=outputs.files, overwrite=True)
+            pair = setup.open(before, after, outputs=outputs.files, overwrite=True)
+        #: As the page shows it. Fits see the scene round an area of interest too.
+        self.pair = pair.clipped
+        grid = self.pair.grid
         self.dates = dates_of(pair, options.get("dates"))
         # What Finish would refuse is refused now, before the labelling.
-        unit_of(pair.grid, options)
-        self.zones = ReportOptions(outputs.files.report, **outputs.of_report).on(pair.grid).zones
+        unit_of(grid, options)
+        self.zones = ReportOptions(outputs.files.report, **outputs.of_report).on(grid).zones
         with feedback.collect_warnings() as self.doubts_of_guess:
             self.live = LiveMap(pair, setup)
         guess = self.live.guess
         self.pictures = Pictures(pair, self.live.guess_rule)
         self.store = LabelStore(
             path,
-            pair.grid,
+            grid,
             field=options.get("label_field"),
             unchanged=options.get("unchanged"),
             first_kind=guess.names[1] if guess and setup.options.event else CHANGED,

@@ -180,7 +180,7 @@ class PixelClassifier(Model):
 
     def approximated(self, pair: Pair, cut: float) -> "PixelClassifier":
         # Fitting a screen costs about as much as mapping the sample twice.
-        large = math.prod(pair.grid.shape) > 4 * sum(tile[0][0].size for tile in pair.sample())
+        large = math.prod(pair.clipped.grid.shape) > 4 * sum(one[0].size for one, _ in pair.tiles)
         return replace(self, screen=Screen.fit(pair, self, cut)) if large else self
 
     def summary(self) -> dict[str, Any]:

@@ -53,11 +53,11 @@ class Ground:
     def corner_of(self, pair: Pair) -> tuple[int, int] | None:
         """Where the pair's grid begins on the labelled one, if it shows the very same images."""
         own = np.reshape([*self.transform, 0, 0, 1], (3, 3))
-        relative = np.linalg.solve(own, np.array(pair.uncut.grid.transform[:9]).reshape(3, 3))
+        relative = np.linalg.solve(own, np.array(pair.grid.transform[:9]).reshape(3, 3))
         left, top = relative[:2, 2].round().astype(int).tolist()
         if not np.allclose(relative[:2], [[1, 0, left], [0, 1, top]], atol=1e-3, rtol=0):
             return None
-        found = [_first_bands(pair.uncut, row - top, col - left) for row, col in self.marks[:, :2]]
+        found = [_first_bands(pair, row - top, col - left) for row, col in self.marks[:, :2]]
         seen = ~np.isnan(found).any(axis=1)
         if not (seen.any() and np.allclose(np.array(found)[seen], self.marks[seen, 2:], 1e-3)):
             return None

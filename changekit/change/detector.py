@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from changekit.change.fitting import fit_model
 from changekit.change.mapping import ChangeMap
 from changekit.change.model import ChangeModel
-from changekit.change.options import Options, Request
+from changekit.change.options import Options
 from changekit.features.groups import FeatureGroup
 from changekit.io.opening import open_dates, open_pair
 from changekit.io.request import Reading
@@ -90,8 +90,7 @@ class ChangeDetector(BaseEstimator):
         """
         pair = open_pair(before, after, **reading)
         options = {name: getattr(self, name) for name in Options.__annotations__}
-        naming = {"label_field": label_field, "unchanged": unchanged}
-        self.model_ = fit_model(Request(**options, pair=pair, labels=labels, **naming))  # type: ignore[arg-type]
+        self.model_ = fit_model(pair, Options(**options), labels, label_field, unchanged)
         return self
 
     def predict(

@@ -16,7 +16,7 @@ from changekit.change.events.group import EventFeatures
 from changekit.change.events.model import EventModel
 from changekit.change.label_free.fitting import fit_label_free
 from changekit.change.model import ChangeModel
-from changekit.change.options import Options, Request, check_labels
+from changekit.change.options import Options, check_labels
 from changekit.change.pixels import Pixels, features_at, scene_pixels
 from changekit.change.recipes import recipe_for
 from changekit.change.start import StartingMap, label_shares, plenty
@@ -36,18 +36,19 @@ _SCENE_PIXELS = 5_000
 _MOST_PIXELS_KEPT = 50_000
 
 
-def fit_model(request: Request) -> ChangeModel:
-    check_labels(request.labels, request.label_field, request.unchanged)
-    recipe_for(request, labelled=request.labels is not None)
-    pair = request.pair.uncut  # labels count outside an area of interest too
+def fit_model(
+    pair: Pair, options: Options, labels: Any, label_field: str | None, unchanged: str | int | None
+) -> ChangeModel:
+    """Labels count outside an area of interest too."""
+    check_labels(labels, label_field, unchanged)
+    recipe_for(options, labelled=labels is not None)
     # Threaded BLAS sums in another order, and the model would depend on the number of cores.
     with single_threaded_libraries():
-        if request.labels is None:
-            model = starting_map(pair, request)
+        if labels is None:
+            model = starting_map(pair, options)
         else:
-            learner = Learner(pair, request)
-            labels = learner.read_labels(request.labels, request.label_field, request.unchanged)
-            model = learner.fit(labels)
+            learner = Learner(pair, options)
+            model = learner.fit(learner.read_labels(labels, label_field, unchanged))
     feedback.tell("method-chosen", model.method)
     return model.fitted_on(pair)
 

@@ -40,14 +40,16 @@ class Transitions:
 
     @classmethod
     def count(cls, pair: Pair) -> "Transitions":
+        mapped = pair.clipped
+
         def in_block(window: Window) -> dict[Transition, int]:
-            before, after = map(class_codes, pair.read(window))
+            before, after = map(class_codes, mapped.read(window))
             valid = ~np.isnan(before)
             keys, counts = np.unique(_keys(before[valid], after[valid]), return_counts=True)
             return dict(zip(map(_transition, keys.tolist()), counts.tolist(), strict=True))
 
         total: Counter[Transition] = Counter()
-        for counts in walk(in_block, list(pair.studied.tiles(BLOCK, BLOCK)), "Counting classes"):
+        for counts in walk(in_block, list(mapped.studied.tiles(BLOCK, BLOCK)), "Counting classes"):
             total.update(counts)
         spelling = "#{:06x}" if pair.before.count == 3 else "{}"
         names = {code: spelling.format(code) for transition in total for code in transition}

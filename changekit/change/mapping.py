@@ -15,6 +15,7 @@ from changekit.change.model import ChangeModel, Model
 from changekit.features.filters import trim
 from changekit.features.groups import tiles_of
 from changekit.imagery.blocks import BlockJob, BlockModel
+from changekit.imagery.cube import Cube
 from changekit.imagery.pair import Pair, share_gaps
 from changekit.io.geotiff import Header
 from changekit.maps.sieve import Coding, Unit, sieve_lazily
@@ -24,8 +25,6 @@ from changekit.version import __version__
 
 if TYPE_CHECKING:
     import xarray as xr
-
-    from changekit.imagery.cube import Cube
 
 
 class Graded(Coding):
@@ -42,7 +41,7 @@ class Map:
     """A block job, with what its layers mean and the rasters that they go into."""
 
     job: BlockJob
-    images: "Pair | Cube"
+    images: Cube
     #: What was fitted, if a model file could hold it.
     model: ChangeModel | None
     #: By the keyword that names its file, "output" first. The band names are those of layers.
@@ -67,19 +66,11 @@ class Map:
                 grid=header.grid,
                 nodata=header.nodata,
                 attrs=header.attrs,
-                coords=self._coords,
+                coords=self.images.clipped.coords,
                 files=self.images.files,
             )
             arrays += [describe(data[at], name=name) for at, name in enumerate(header.band_names)]
         return arrays
-
-    @property
-    def _coords(self) -> dict | None:
-        coords, area = self.images.coords, self.job.area
-        if isinstance(self.images, Pair) or not (coords and area):
-            return coords
-        parts = area.window.within(area.scene.window)
-        return {dim: axis[part] for (dim, axis), part in zip(coords.items(), parts, strict=True)}
 
 
 class ChangeMap(Map):
@@ -107,7 +98,8 @@ class ChangeMap(Map):
         self.class_names = classes.names if classes else model.class_names
         self.coding = Graded() if details.cuts else Coding()
         deciding = _Deciding(used, cut, model.calibration if with_score else None, classes, indices)
-        self.job = pair_job(deciding, pair, chunk_size)
+        self.job = BlockJob(deciding, pair.images, pair.area, chunk_size)
+        grid = self.job.grid
         tags = {
             "software": f"changekit {__version__}",
             "method": model.method,
@@ -117,20 +109,13 @@ class ChangeMap(Map):
         }
         own = {"class_names": json.dumps(self.class_names), "exact": str(used is rule).lower()}
         own |= classes.tags if classes else {}
-        self.rasters = {"output": Header(pair.grid, np.uint8, NODATA, ["change"], tags | own)}
+        self.rasters = {"output": Header(grid, np.uint8, NODATA, ["change"], tags | own)}
         if with_score:
-            self.rasters["score"] = Header(pair.grid, np.float32, np.nan, ["score"], tags)
+            self.rasters["score"] = Header(grid, np.float32, np.nan, ["score"], tags)
         if indices:
             sources = {name: tags[name] for name in ("software", "before", "after")}
             names = indices.names
-            self.rasters["indices"] = Header(
-                pair.grid, np.float32, np.nan, names, sources, len(names)
-            )
-
-
-def pair_job(model: BlockModel, pair: Pair, chunk_size: int | None = None) -> BlockJob:
-    scene = pair.scene or pair
-    return BlockJob(model, (scene.before, scene.after), pair.area, chunk_size)
+            self.rasters["indices"] = Header(grid, np.float32, np.nan, names, sources, len(names))
 
 
 @dataclass(frozen=True, eq=False)

@@ -174,7 +174,7 @@ class ChangeModel:
         if factor is None or "event" in self.rule.summary():  # an event has physical units
             return None
         divide = partial(np.multiply, np.float32(1 / factor))
-        rescaled = pair.with_images([Mapped(one, divide, one.bands) for one in pair.uncut.images])
+        rescaled = pair.with_images([Mapped(one, divide, one.bands) for one in pair.images])
         if self.rule.is_strange(rescaled):
             return None
         warn("model-rescaled", pair.name, factor=factor)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from changekit.errors import InputError
-from changekit.imagery.pair import Pair
 from changekit.kernels import Kernel
 
 DIRECTIONS = "darker", "brighter"
@@ -23,16 +22,6 @@ class Options:
     event: str | None = None
     direction: str | None = None
     backbone: str | None = None
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Request(Options):
-    """What a method is asked to fit."""
-
-    pair: Pair
-    labels: Any = None
-    label_field: str | None = None
-    unchanged: str | int | None = None
 
 
 def check_labels(labels: Any, label_field: str | None, unchanged: str | int | None) -> None:

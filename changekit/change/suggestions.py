@@ -40,8 +40,9 @@ def choose_points(
     # A rule that was trained has features of its own, and decides from them.
     trained = getattr(rule, "features", None)
     features = trained or FeatureStack((ContextFeatures.fit(pair.sample(seed=seed)),))
-    labelled = None if labels is None else open_labelled(labels, pair.grid, field=label_field)
-    places, table, evidence = _candidates(pair, rule, features, labelled, seed)
+    mapped = pair.clipped
+    labelled = None if labels is None else open_labelled(labels, mapped.grid, field=label_field)
+    places, table, evidence = _candidates(mapped, rule, features, labelled, seed)
     if not len(places):
         raise InputError("suggestions-none-left")
     if rule is None:

@@ -69,7 +69,6 @@ class Clipped(View):
     def __init__(self, source: Image, area: Area) -> None:
         super().__init__(source)
         self.area, self.grid = area, area.grid
-        self.files += area.files
 
     def needs(self, window: Window) -> Window:
         return self.area.in_scene(window)

@@ -2,16 +2,17 @@
 
 import copy
 import math
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from changekit.engine.cache import uncached
-from changekit.imagery.area import Area
-from changekit.imagery.bands import Names, match_model, positions_by_name
+from changekit.feedback import holding
+from changekit.imagery.area import Area, Clipped
+from changekit.imagery.bands import Names, match_model
 from changekit.imagery.image import Image
 from changekit.imagery.radiometry import Radiometry, find_radiometry
 from changekit.imagery.sampling import evenly, sample_tiles
@@ -38,6 +39,8 @@ class Cube:
     coords: "dict[Hashable, xr.Variable] | None" = None
     #: The part of the scene that is mapped, if not all.
     area: Area | None = field(default=None, repr=False)
+    #: The bands that the user picked, who then answers for their order.
+    chosen: tuple[str, ...] = ()
 
     @property
     def grid(self) -> Grid:
@@ -45,7 +48,18 @@ class Cube:
 
     @property
     def files(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(file for image in self.images for file in image.files))
+        files = [file for image in self.images for file in image.files]
+        return tuple(dict.fromkeys([*files, *(self.area.files if self.area else ())]))
+
+    @property
+    def clipped(self) -> Self:
+        """What is mapped: on the grid of the area of interest, and with no data outside it."""
+        if (area := self.area) is None:
+            return self
+        axes = zip((self.coords or {}).items(), area.window.within(self.grid.window), strict=False)
+        coords = {dimension: values[kept] for (dimension, values), kept in axes} or None
+        images = tuple(Clipped(image, area) for image in self.images)
+        return replace(self, images=images, studied=area.grid.window, coords=coords, area=None)
 
     @cached_property
     def days(self) -> np.ndarray:
@@ -95,20 +109,26 @@ class Cube:
         tiles = [date for tile in self.tiles for date in evenly(list(tile), 24)]
         return find_radiometry([whole], [tiles]) * len(self.images)
 
-    def keeping_tiles(self, **fields: Any) -> Self:
-        """With other ``fields`` that leave the pixels as they are, so they are not read again."""
-        cube = replace(self, **fields)
-        vars(cube)["tiles"] = self.tiles
+    def with_images(self, images: Sequence[Image], *, same_values: bool = False) -> Self:
+        """With other views of its dates. Those with the ``same_values`` are not sampled again."""
+        if tuple(images) == self.images:
+            return self
+        cube = replace(self, images=tuple(images))
+        if same_values:
+            vars(cube)["tiles"] = self.tiles
         return cube
 
-    def matched_to(self, names: Names, *, chosen: bool) -> "Cube":
-        """With the bands that a model was trained on, in its order."""
-        matched = match_model(self.images[0], names, chosen=chosen)
-        if matched is self.images[0]:
-            return self
-        positions = positions_by_name(self.images[0].band_names, names) or range(matched.count)
-        images = (image.select(positions).renamed(matched.band_names) for image in self.images)
-        return replace(self, images=tuple(images))
+    def with_model_bands(self, *names: Names) -> Self:
+        """With the bands that a model was trained on, at each date or at all, in its order."""
+        match = partial(match_model, chosen=bool(self.chosen))
+        images = list(map(match, self.images, names))
+        with holding():  # the other dates of a series would only say the same
+            images += [match(image, names[0]) for image in self.images[len(names) :]]
+        return self.with_images(images)
+
+    def forget_sample(self) -> None:
+        """Free its memory. It is read again if it is needed."""
+        vars(self).pop("tiles", None)
 
     def __getstate__(self) -> dict[str, Any]:
         return {k: v for k, v in vars(self).items() if k != "tiles"}  # of no use to workers

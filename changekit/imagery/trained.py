@@ -52,7 +52,7 @@ class TrainedOn:
         if self._numbers and not (all(self.bands[0]) and all(pair.before.band_names)):
             pair = self._with_band_numbers(pair)
         pair = pair.with_model_bands(*self.bands)
-        dates = zip(pair.uncut.images, self.amplitude, self.decibels, self.levels, strict=True)
+        dates = zip(pair.images, self.amplitude, self.decibels, self.levels, strict=True)
         images = []
         for image, amplitude, decibels, level in dates:
             if not (amplitude or decibels):
@@ -99,13 +99,13 @@ class TrainedOn:
         counts, positions = {date.count for date in pair.images}, [n - 1 for n in self._numbers]
         if pair.chosen or max(positions) >= min(counts):
             return pair
-        images = tuple(date.select(positions) for date in pair.uncut.images)
-        if images == pair.uncut.images:
+        images = tuple(date.select(positions) for date in pair.images)
+        if images == pair.images:
             return pair
         # A file with just as many bands may have been put in the model's order already.
         say = warn if len(positions) in counts else tell
         say("model-band-numbers", ",".join(self.chosen))
-        return pair.with_images(images, chosen=self.chosen)
+        return replace(pair, images=images, chosen=self.chosen)
 
 
 def _is_amplitude(date: Image) -> bool:

@@ -7,7 +7,7 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import Any, TypeVar, Unpack
 
 import numpy as np
 
@@ -34,6 +34,7 @@ from changekit.support.grid.align import footprint, is_located, outline, same_gr
 from changekit.support.lists import as_list
 from changekit.support.paths import display_name
 
+Dates = TypeVar("Dates", bound=Cube)
 #: Puts any views of a cube's images on its grid, and hides what its masks mark.
 Place = Callable[[Sequence[Image]], tuple[Image, ...]]
 
@@ -113,18 +114,14 @@ def open_dates(
     both_located = is_located(first.grid) and is_located(second.grid)
     covered = footprint(second.grid, first.grid) if both_located else None
     name, request = f"{first.name} and {second.name}", dates[0].request
-    cube, place = _on_one_grid(name, images, first, masks, request, before, covered)
-    pair = Pair(cube.images, cube.studied, name, cube.coords, chosen=tuple(request.bands or ()))
+    pair, place = _on_one_grid(Pair, name, images, first, masks, request, before, covered)
     _require_data(pair, images)
     pair = settled_pair(pair, images, place, request)
     _require_data(pair, pair.images)
     pair = registered(pair, correct=reading.get("coregister", False))
-    if not cube.area:
-        return pair
-    inside = pair.cut(cube.area)
-    if not sample_tiles(inside.read, inside.grid.window, 1, tiles=1):
+    if pair.area and not sample_tiles(pair.clipped.read, pair.area.grid.window, 1, tiles=1):
         raise InputError("area-unseen", pair.name)
-    return inside
+    return pair
 
 
 def open_cube(stack: Any, **reading: Unpack[Reading]) -> Cube:
@@ -149,7 +146,7 @@ def cube_of(name: str, passes: list[Acquisition], reading: Reading) -> Cube:
     images, masks = _open_passes(passes, request)
     images = match_bands(images, alike=True)
     owner = _widened(_on_commonest_grid(images, name), images, name)
-    cube, _ = _on_one_grid(name, images, owner, masks, request, passes[0].parts[0])
+    cube, _ = _on_one_grid(Cube, name, images, owner, masks, request, passes[0].parts[0])
     _require_data(cube, ())
     named = band_list(images[0].band_names)
     tell("stack-read", name, count=len(days), first=days[0], last=days[-1], bands=named)
@@ -167,6 +164,7 @@ def pass_on(one: Acquisition, reading: Reading, grid: Grid, studied: Window) -> 
 
 
 def _on_one_grid(
+    kind: type[Dates],
     name: str,
     images: Sequence[Image],
     owner: Image,
@@ -174,7 +172,7 @@ def _on_one_grid(
     request: Request,
     source: Any,
     covered: Window | None = None,
-) -> tuple[Cube, Place]:
+) -> tuple[Dates, Place]:
     """The images on the grid of ``owner``, of which the other dates have ``covered`` a part.
 
     The ``masks`` hide all dates. If ``source`` is an xarray object, the cube has its coordinates.
@@ -201,7 +199,7 @@ def _on_one_grid(
         from changekit.io.coordinates import spatial_coords
 
         coords = spatial_coords(source, grid.shape)
-    return Cube(place(images), studied, name, coords, area), place
+    return kind(place(images), studied, name, coords, area, tuple(request.bands or ())), place
 
 
 def _require_data(cube: Cube, images: Sequence[Image]) -> None:

@@ -77,9 +77,8 @@ def settled_pair(
     converted = [in_amplitude(*date) for date in zip(images, found, fills, strict=True)]
     floats = [own for image, own in zip(images, tiles, strict=True) if not image.bands[0].integer]
     has_huge = any((np.abs(tile) >= HUGE).any() for own in floats for tile in own)
-    if has_huge or any(image.changes_values for image in converted):
-        return replace(pair, images=place(converted))
-    return pair.keeping_tiles(images=place(converted))
+    changed = has_huge or any(image.changes_values for image in converted)
+    return pair.with_images(place(converted), same_values=not changed)
 
 
 def settled_series(cube: Cube, request: Request) -> Cube:
@@ -122,9 +121,7 @@ def _with_bands(cube: Cube, dates: Sequence[Bands], fill: Fill) -> Cube:
         converted = Converted(image, own, fill)
         images.append(converted if converted.changes_values else image.declaring(own))
         changed |= converted.changes_values
-    if changed:
-        return replace(cube, images=tuple(images))
-    return cube.keeping_tiles(images=tuple(images))
+    return cube.with_images(images, same_values=not changed)
 
 
 def _fill_of(

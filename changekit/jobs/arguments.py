@@ -16,7 +16,7 @@ from changekit.change.details import Details
 from changekit.change.fitting import fit_model
 from changekit.change.mapping import ChangeMap, Map
 from changekit.change.model import ChangeModel
-from changekit.change.options import Options, Request, check_labels
+from changekit.change.options import Options, check_labels
 from changekit.change.recipes import recipe_for
 from changekit.errors import InputError, ModelError
 from changekit.feedback import tell
@@ -110,7 +110,7 @@ class Setup:
 
     def model(self, pair: Any) -> ChangeModel:
         _require_two_images(pair)
-        return self.trained or fit_model(Request(**vars(self.options), pair=pair, **self.labels))
+        return self.trained or fit_model(pair, self.options, **self.labels)
 
     def map(self, images: Any) -> Map:
         with_score, settings = "score" in self.keywords, ("threshold", "exact", "chunk_size")

@@ -95,7 +95,7 @@ def run(
     with collect_warnings() as warnings:
         paths = [*delivery.paths, *(chosen.beside(output) for chosen in setup.selections)]
         images = setup.open(*_with_items(setup, sources), outputs=paths, overwrite=overwrite)
-        grid = images.area.grid if images.area else images.grid
+        grid = images.clipped.grid
         unit, report = unit_of(grid, delivery.settings), delivery.report_options.on(grid)
         tags = delivery.tags_of(images) if delivery.tags_of else {}
         found = setup.map(images)

@@ -7,9 +7,8 @@ from typing import Any, Unpack
 import numpy as np
 import xarray as xr
 
-from changekit.change.mapping import pair_job
 from changekit.features.stack import WindowFeatures
-from changekit.imagery.blocks import BlockModel
+from changekit.imagery.blocks import BlockJob, BlockModel
 from changekit.imagery.pair import share_gaps
 from changekit.io.arrays import as_dataarray
 from changekit.io.opening import open_pair
@@ -39,12 +38,12 @@ def compute_features(
     pair = open_pair(before, after, **reading)
     features = WindowFeatures.fit(pair.sample(), window=window, features=names)
     return as_dataarray(
-        pair_job(_Describing(features), pair, chunk_size).to_dask(),
-        pair.grid,
+        BlockJob(_Describing(features), pair.images, pair.area, chunk_size).to_dask(),
+        pair.clipped.grid,
         name="features",
         nodata=np.nan,
         bands=features.names,
-        coords=pair.coords,
+        coords=pair.clipped.coords,
         files=pair.files,
         attrs={"window": str(window)},
     )

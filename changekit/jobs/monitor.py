@@ -106,7 +106,7 @@ def _start(
         since = settings.first_day
         raise InputError("monitor-short-history", count=len(days), since=since, least=FEWEST_DATES)
     cube = cube_of("The history", history, settings.reading)
-    grid = cube.area.grid if cube.area else cube.grid
+    grid = cube.clipped.grid
     with holding():  # only so that a slip in these shows before the long work
         unit_of(grid, vars(settings))
         optional_zones(settings.zones, grid, settings.zone_field)

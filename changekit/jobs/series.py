@@ -183,7 +183,7 @@ def series_array(array: "xr.DataArray | xr.Dataset", arguments: Mapping[str, Any
         array = array.transpose(..., "y", "x")
     setup = SeriesSetup.of(arguments)
     cube = setup.open(array)
-    unit = unit_of(cube.area.grid if cube.area else cube.grid, arguments)
+    unit = unit_of(cube.clipped.grid, arguments)
     found = setup.map(cube)
     layers = {layer.name: layer for layer in found.arrays(unit)}
     result = xr.Dataset(layers, attrs=dict(found.rasters["output"].attrs))
@@ -210,7 +210,7 @@ class SeriesSetup(Setup):
 
     def map(self, images: Cube) -> DateMap:
         if self.trained and not self.trained.event:
-            images = images.matched_to(self.trained.bands, chosen="bands" in self.reading)
+            images = images.with_model_bands(self.trained.bands)
         rule = replace(self._rule(images), **self._picked(["threshold"]))
         return DateMap(rule, images, **self._picked(["event", "chunk_size"]))
 

@@ -104,13 +104,14 @@ def suggest(
         )
     scores = (fitted.calibration if fitted else Calibration()).score(evidence)
     fields = {"score": np.round(scores.astype(float), 3)}
-    points = point_features(pair.grid, rows, columns, fields)
-    write_features(output, [points], geometry_type="Point", crs=pair.grid.crs, overwrite=overwrite)
+    grid = pair.clipped.grid
+    points = point_features(grid, rows, columns, fields)
+    write_features(output, [points], geometry_type="Point", crs=grid.crs, overwrite=overwrite)
     return len(rows)
 
 
 def _first_guess(pair: Pair, options: Options) -> ChangeModel | None:
     """The starting map. Different sensors have none."""
     with single_threaded_libraries():
-        start = Learner(pair.uncut, options).start
-    return start and start.fitted_on(pair.uncut)
+        start = Learner(pair, options).start
+    return start and start.fitted_on(pair)

@@ -134,8 +134,7 @@ def _open_score(score: Any, layer: ClassLayer) -> Image | None:
 
 def _open_dates(before: Any, after: Any, reading: Reading) -> Sequence[Image]:
     if before is not None:
-        pair = open_pair(before, after, **reading)
-        return pair.before, pair.after
+        return open_pair(before, after, **reading).clipped.images
     if after is not None:
         raise InputError("after-without-before")
     if reading:

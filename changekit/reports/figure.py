@@ -62,7 +62,7 @@ def plot(change: Any, pair: Pair | None = None, ax: "Axes | None" = None) -> "Fi
 
 
 def _dates(pair: Pair | None) -> tuple[Image, ...]:
-    return (pair.before, pair.after) if pair else ()
+    return pair.clipped.images if pair else ()
 
 
 def _compose(figure: "Figure", shown: list[Overview]) -> "Figure":

@@ -81,7 +81,7 @@ def write_report(
         layer, colours = series.layer, series.colours
         dates, names = series.around(*series.busy)
     else:
-        dates, colours = [images.before, images.after], None
+        dates, colours = list(images.clipped.images), None
         roles = zip(("Before", "After"), facts.dates, strict=True)
         names = [f"{role}: {day}" if day else role for role, day in roles]
     largest = sketch.patches if sketch else largest_patches(survey_map(layer))

@@ -51,7 +51,7 @@ class Sketch:
             math.gcd(job.chunk_size or 0, max(job.model.alignment, TILE)) % sketch.step == 0
         )
         # A model may be given other bands or units than the reader is shown.
-        if is_aligned and tuple(job.images) == pair.uncut.images:
+        if is_aligned and tuple(job.images) == pair.images:
             shown = [shown_bands(image.band_names) for image in pair.images]
             sketch.glance = partial(_glance, shown, sketch.step)
         return sketch

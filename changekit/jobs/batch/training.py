@@ -115,8 +115,8 @@ def _read_pool(
         files = listing[name]
         pair = setup.open(files["before"], files["after"]).with_model_bands(*sample.bands)
         draw = seed + numbers[name]  # or tiles of one size would all give the same pixels
-        labels = read_labels(files["labels"], pair.grid, **naming, seed=draw, limit=quota)
-        own = TrainingSet.read(pair, stack.for_scene(pair.sample()), labels)
+        labels = read_labels(files["labels"], pair.clipped.grid, **naming, seed=draw, limit=quota)
+        own = TrainingSet.read(pair.clipped, stack.for_scene(pair.sample()), labels)
         if not len(own.classes):
             raise InputError("pair-labels-no-data", files["labels"])
         return replace(own, stack=stack)
@@ -141,7 +141,7 @@ def _survey(listing: Listing, setup: Setup) -> tuple[Pair, SceneSample]:
         pair = open_(name)
         bands, sample = max(pair.before.count, pair.after.count), pair.sample()
         count = math.ceil(_TILES / len(some))
-        tiles = sample_tiles(pair.read, pair.studied, bands, count) or sample[:1]
+        tiles = sample_tiles(pair.clipped.read, pair.clipped.studied, bands, count) or sample[:1]
         return sample.bands, float(np.abs(sample.pixels(500)[1]).mean()), tiles
 
     with holding():  # what there is to say is said when the pairs are read

@@ -149,7 +149,7 @@ def report(folder, title):
     default=["ottawa", "taizhou"],
     help="A real pair to mirror to size. By default ottawa, of one band, and taizhou, of six.",
 )
-@click.option("--size", default=10_980)
+@click.option("--size", default=10_980, type=click.IntRange(4096), help="The clicks need room.")
 def main(data, pairs, size):
     for pair in pairs:
         with Mosaic(data / "pairs" / pair, size) as folder:

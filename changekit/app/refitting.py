@@ -1,6 +1,8 @@
 """The thread that keeps the map up with the labels, so that no edit waits for a model."""
 
+import ctypes
 import itertools
+import sys
 import threading
 from collections import Counter
 from contextlib import AbstractContextManager, nullcontext, suppress
@@ -96,6 +98,7 @@ class Refitter(threading.Thread):
                     labelled = live.training_set(labels)
                     if len(labelled.classes) > 1.5 * _DRAFT_PIXELS:
                         self._show_draft(labelled, contents)
+                        _return_freed_memory()
                     model = live.train(labelled)
             except _OvertakenError:
                 raise
@@ -143,6 +146,12 @@ class Refitter(threading.Thread):
 
     def _interruptions(self, title: str, total: int) -> AbstractContextManager[feedback.Advance]:
         return nullcontext(self._give_way)
+
+
+def _return_freed_memory() -> None:
+    """glibc keeps the holes that decoded blocks have left, where no training matrix fits."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 def _thinned(labelled: TrainingSet) -> TrainingSet:

@@ -113,7 +113,7 @@ class Session:
             with keeping(self._room(3.2, self.pair.grid.shape[1])):
                 while self.surveyed < 1 and not self.news.closed:
                     self._do_a_job(partial(self._go_on, survey), wait=0)
-            with keeping(self._room(3, 4 * BLOCK)):  # enough for a view
+            with keeping(self._room(3.2, 6 * BLOCK)):  # enough for a view
                 while not self.news.closed:
                     self._do_a_job(self._look_at_file, wait=_LOOK_AT_FILE)
         finally:

@@ -67,6 +67,7 @@ PARTS = {
     "cross_validation": "changekit.change.calibration:CrossValidation",
     "training": "changekit.change.model:Training",
     "change_model": "changekit.change.model:ChangeModel",
+    "trained_on": "changekit.imagery.trained:TrainedOn",
     "emd": "changekit.scenes.emd:EMD",
     "standardised": "changekit.scenes.standardised:Standardised",
     "scene_model": "changekit.scenes.model:SceneModel",
@@ -259,6 +260,10 @@ def _migrated(name: str, stored: dict[str, Any]) -> dict[str, Any]:
         stored = {"differences": False, "alignment": 1} | stored
     if name == "label_free" and "glaring" in stored:
         stored["large_ratio"] = stored.pop("glaring")
+    if name == "change_model" and "trained_on" not in stored:
+        bands = stored.pop("before_bands"), stored.pop("after_bands")
+        known = stored.keys() & {"chosen", "levels", "decibels", "amplitude"}
+        stored["trained_on"] = _part("trained_on")(bands, **{key: stored.pop(key) for key in known})
     if name == "event":
         stored.setdefault("revision", 1)
     return stored

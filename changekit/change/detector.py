@@ -114,7 +114,7 @@ class ChangeDetector(BaseEstimator):
             **reading: How to read the images; see ``Reading``.
         """
         model = self._model()
-        pair = open_dates(before, after, **model.reading, **reading)
+        pair = open_dates(before, after, **model.trained_on.reading, **reading)
         return ChangeMap(
             model, pair, threshold=threshold, exact=exact, chunk_size=chunk_size
         ).arrays()[0]
@@ -138,7 +138,7 @@ class ChangeDetector(BaseEstimator):
             **reading: How to read the images; see ``Reading``.
         """
         model = self._model()
-        pair = open_dates(before, after, **model.reading, **reading)
+        pair = open_dates(before, after, **model.trained_on.reading, **reading)
         return ChangeMap(model, pair, with_score=True, chunk_size=chunk_size).arrays()[1]
 
     @property

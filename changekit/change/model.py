@@ -108,59 +108,23 @@ class Training:
 class ChangeModel:
     rule: Model
     calibration: Calibration = Calibration()  # noqa: RUF009 (frozen)
-    #: The name of each band, or None where it has none.
-    before_bands: tuple[str | None, ...] = ()
-    after_bands: tuple[str | None, ...] = ()
     #: In the order of the codes.
     names: tuple[str, ...] = ("unchanged", "changed")
     training: Training | None = None
-    #: The size of the values of each date in fitting; see `TrainedOn`.
-    levels: tuple[float, float] = (0.0, 0.0)
-    #: For each date, whether it was in decibels.
-    decibels: tuple[bool, bool] = (False, False)
-    #: The bands that the user chose, as given.
-    chosen: tuple[str, ...] = ()
-    #: For each date, whether it was known to be amplitude. If not, power is left as it is.
-    amplitude: tuple[bool, bool] = (False, False)
+    trained_on: TrainedOn = TrainedOn()  # noqa: RUF009 (frozen)
 
     def __post_init__(self) -> None:
         if not isinstance(self.rule, Model) or len(self.names) != 1 + len(self.rule.codes):
             raise ValueError("the rule and the classes do not fit together")
-        if not (
-            len(self.levels) == len(self.decibels) == len(self.amplitude) == 2
-            and min(self.levels) >= 0
-        ):
-            raise ValueError("each date needs a level and units")
-        if not all(isinstance(word, str) for word in self.chosen):
-            raise ValueError("the chosen bands are not words")
 
     def fitted_on(self, pair: Pair) -> "ChangeModel":
         """With the record of the pair's bands and units, against which other pairs are checked."""
-        seen = TrainedOn.of(pair)
-        return replace(
-            self,
-            before_bands=tuple(seen.bands[0]),
-            after_bands=tuple(seen.bands[1]),
-            levels=seen.levels,
-            decibels=seen.decibels,
-            chosen=seen.chosen,
-            amplitude=seen.amplitude,
-        )
-
-    @property
-    def trained_on(self) -> TrainedOn:
-        bands = self.before_bands, self.after_bands
-        return TrainedOn(bands, self.chosen, self.levels, self.decibels, self.amplitude)
-
-    @property
-    def reading(self) -> dict[str, Any]:
-        """The keywords with which ``open_dates`` keeps the bands that this model needs."""
-        return {"trained_on": self.trained_on.bands_to_open}
+        return replace(self, trained_on=TrainedOn.of(pair))
 
     def prepare(self, pair: Pair) -> tuple[Pair, Model]:
         """The pair with this model's bands, and the rule for it. Other units draw a warning."""
         pair = self.trained_on.match(pair)
-        is_own_pair = TrainedOn.of(pair).levels == self.levels
+        is_own_pair = TrainedOn.of(pair).levels == self.trained_on.levels
         is_strange = not is_own_pair and self.rule.is_strange(pair)
         if is_strange and (rescaled := self._rescaled(pair)):
             pair = rescaled
@@ -201,11 +165,12 @@ class ChangeModel:
 
     def summary(self) -> dict[str, Any]:
         """Plain values for ``changekit inspect``."""
+        before, after = self.trained_on.bands
         summary: dict[str, Any] = {
             "kind": "change",
             "method": self.method,
             "classes": self.class_names,
-            "bands": {"before": len(self.before_bands), "after": len(self.after_bands)},
+            "bands": {"before": len(before), "after": len(after)},
             "threshold": float(self.calibration.score(0.0)),
         }
         if self.training:

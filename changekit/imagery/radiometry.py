@@ -41,6 +41,47 @@ class Meaning:
     #: Why the offset cannot be told, if it cannot. To ask for the quantity is then refused.
     doubt: Notice | None = None
 
+    @property
+    def is_backscatter(self) -> bool:
+        return self.quantity in ("db", "power", "amplitude")
+
+    def require(self) -> None:
+        """Refuse a band whose quantity cannot be worked out."""
+        if self.doubt:
+            raise InputError(self.doubt)
+
+    def scaled(self, values: np.ndarray) -> np.ndarray:
+        """The band's values as its quantity, such as reflectance or an index."""
+        self.require()
+        values = values * np.float32(self.scale)
+        values += np.float32(self.offset)
+        return values
+
+    def decibels(self, values: np.ndarray) -> np.ndarray:
+        """Backscatter in decibels. Values of an unknown kind count as amplitude."""
+        if self.quantity == "db":
+            return self.scaled(values)
+        return self._decade * np.log10(np.maximum(self.scaled(values), _LEAST_ECHO))
+
+    def converted(self, values: np.ndarray, wanted: "Meaning") -> np.ndarray:
+        """The values in another band's units, if both hold one quantity or both backscatter."""
+        if self.quantity == wanted.quantity:
+            if (self.scale, self.offset) == (wanted.scale, wanted.offset):
+                return values
+            values = self.scaled(values)
+        elif self.is_backscatter and wanted.is_backscatter:
+            values = self.decibels(values)
+            if wanted.quantity != "db":
+                values = 10 ** (values / wanted._decade)
+        else:
+            return values
+        return (values - wanted.offset) / wanted.scale
+
+    @property
+    def _decade(self) -> np.float32:
+        """The decibels in a factor of ten."""
+        return np.float32(10 if self.quantity == "power" else 20)
+
 
 @dataclass(frozen=True)
 class Radiometry:
@@ -56,25 +97,8 @@ class Radiometry:
         return self.bands[self._position(band)]
 
     def scaled(self, block: np.ndarray, band: str | int) -> np.ndarray:
-        """One band of a (band, ...) block as its quantity, such as reflectance or an index."""
-        self.require(band)
-        values = block[self._position(band)] * np.float32(self[band].scale)
-        values += np.float32(self[band].offset)
-        return values
-
-    def decibels(self, block: np.ndarray, band: str | int) -> np.ndarray:
-        """One band of backscatter in decibels. Values of an unknown kind count as amplitude."""
-        values, quantity = self.scaled(block, band), self[band].quantity
-        if quantity == "db":
-            return values
-        gain = 10 if quantity == "power" else 20
-        return np.float32(gain) * np.log10(np.maximum(values, _LEAST_ECHO))
-
-    def require(self, band: str | int) -> None:
-        """Refuse a band whose quantity cannot be worked out."""
-        doubt = self[band].doubt
-        if doubt:
-            raise InputError(doubt)
+        """One band of a (band, ...) block as its quantity."""
+        return self[band].scaled(block[self._position(band)])
 
     def at_face_value(self) -> "Radiometry":
         """With no offset where that is in doubt, for a use that would not be spoilt by one."""
@@ -130,7 +154,7 @@ def may_have_offset(image: Image) -> bool:
 
 def _reflectance(date: _Date, dates: Sequence[_Date]) -> Meaning:
     """What the optical bands of a date mean. Band files seldom declare their scale and offset."""
-    scale, image = _scale_of_reflectance(date), date.image
+    scale, image = reflectance.scale_of(np.array(list(date.optical.values()))), date.image
     if scale != 1 and _fit_in_bytes(one.optical for one in dates):
         return Meaning(None, "reflectance", _STRETCH_SCALE)
     source = _source(image.bands[0]) if scale == 1 else "guess"
@@ -152,15 +176,9 @@ def _reflectance(date: _Date, dates: Sequence[_Date]) -> Meaning:
     return plain
 
 
-def _scale_of_reflectance(date: _Date) -> float:
-    values = np.array(list(date.optical.values()))
-    are_fractions = np.quantile(values, 0.99) <= 2 and (values % 1).any()
-    return 1.0 if are_fractions else reflectance.SCALE
-
-
 def _counts(date: _Date) -> reflectance.Counts:
     """The optical bands in ten-thousandths."""
-    factor = _scale_of_reflectance(date) / reflectance.SCALE
+    factor = reflectance.scale_of(np.array(list(date.optical.values()))) / reflectance.SCALE
     return {role: factor * values for role, values in date.optical.items()}
 
 

@@ -24,6 +24,12 @@ _WEATHER = 350
 Counts = Mapping[str, np.ndarray]
 
 
+def scale_of(values: np.ndarray) -> float:
+    """1 for values that are reflectance as they stand, or else `SCALE`."""
+    are_fractions = np.quantile(values, 0.99) <= 2 and (values % 1).any()
+    return 1.0 if are_fractions else SCALE
+
+
 def has_offset(own: Counts, other_dates: Sequence[Counts] = ()) -> bool | None:
     """Whether a date has Sentinel-2's offset. None if neither it nor another date shows that."""
     if is_dark(own):

@@ -88,7 +88,7 @@ def open_dates(
     before: Any,
     after: Any = None,
     *,
-    trained_on: tuple[Names, Names] = ((), ()),
+    trained_on: Sequence[Names] = ((), ()),
     codes: bool = False,
     **reading: Unpack[Reading],
 ) -> Pair:

@@ -183,7 +183,7 @@ def _offsets_among(
     values = values[np.isfinite(values)]
     if not values.size or not any(map(may_have_offset, images)):
         return np.zeros(len(images))
-    count = reflectance.SCALE if np.quantile(values, 0.99) <= 2 else 1
+    count = reflectance.SCALE / reflectance.scale_of(values)
     counts = [sample[optical] / count for sample in samples]
     lifted = reflectance.lifted_among(counts, [image.date for image in images])
     lifted &= list(map(may_have_offset, images))

@@ -141,7 +141,7 @@ class Setup:
 
     def _open_images(self, *sources: Any) -> Any:
         before, after = sources
-        reading = self.reading | getattr(self.trained, "reading", {})
+        reading = self.reading | (self.trained.trained_on.reading if self.trained else {})
         return open_dates(before, after, codes=self.details.from_to, **reading)
 
     def _open_model(self, model: Any) -> tuple[Mapping[str, Any], Any]:

@@ -111,7 +111,7 @@ def _start(
         unit_of(grid, vars(settings))
         optional_zones(settings.zones, grid, settings.zone_field)
     kept = settings.kept({}) | settings.area_facts(cube.area)
-    now = watching.learn(cube, passes.source_of(cube), kept, folder.draft(), chunk_size)
+    now = watching.learn(cube, kept, folder.draft(), chunk_size)
     now.passes = passes.with_taken([], history)
     tell("monitor-learnt", count=len(days), first=days[0], last=days[-1])
     if days[-1] - days[0] < datetime.timedelta(_YEAR) and now.normal.signal.optical:

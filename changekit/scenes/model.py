@@ -4,15 +4,13 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 
+from changekit.imagery.trained import DOUBTFUL, times_outside
 from changekit.kernels.samples import Samples
 from changekit.notices import Notice, notice
 from changekit.scenes.description import Describer
 from changekit.scenes.neighbours import Neighbours
 from changekit.svm.builder import Choice
 from changekit.svm.machine import Machine
-
-#: Values this many times above or below those of every training image are in other units.
-_OTHER_UNITS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,8 +36,8 @@ class SceneModel:
 
     def unit_doubt(self, name: str, rows: np.ndarray) -> Notice | None:
         """A warning, if an image, given as rows of its parts, seems to be in other units."""
-        level, (least, most) = np.median(self.describer.levels(rows)), self.levels
-        if self.describer.space.lab or least / _OTHER_UNITS <= level <= most * _OTHER_UNITS:
+        level, (least, most) = float(np.median(self.describer.levels(rows))), self.levels
+        if self.describer.space.lab or times_outside(level, least, most) <= DOUBTFUL:
             return None
         return notice("scenes-other-units", name, level=level, least=least, most=most)
 

@@ -17,7 +17,6 @@ from changekit.imagery.cube import Cube
 #: The margin that smoothing uses up.
 REACH = 3
 _OF_LIGHT = "reflectance", "index"
-_ECHOES = "db", "power", "amplitude"
 _NEPERS = math.log(10) / 10  # of power, in a decibel
 
 
@@ -56,16 +55,15 @@ class Signal:
             positions, indicator = tuple(roles.values()), indicators[tuple(roles)]
             least, needed = indicator.least_fall, indicator.observations
         index = bool(event) and len(positions) == 2
-        radiometry = cube.radiometry[0]
-        meanings = [radiometry[at] for at in positions]
-        radar = any(one.role in POLARISATIONS or one.quantity in _ECHOES for one in meanings)
+        meanings = [cube.radiometry[0][at] for at in positions]
+        radar = any(one.role in POLARISATIONS or one.is_backscatter for one in meanings)
         if index:
-            radiometry.require(positions[0])
+            meanings[0].require()
         knees, gains = ([0.0], [1.0]) if index else _scales(cube, positions, radar)
         least *= _NEPERS if radar else 1
         signal = cls(positions, index, np.array(knees, "f4"), np.diag(gains).astype("f4"), radar)
         speckled = radar or (len(positions) < 3 and not index and _is_speckled(signal, cube))
-        optical = not speckled or cube.radiometry[0][positions[0]].quantity in _OF_LIGHT
+        optical = not speckled or meanings[0].quantity in _OF_LIGHT
         return replace(signal, speckled=speckled, optical=optical, least=least, needed=needed)
 
     @cached_property

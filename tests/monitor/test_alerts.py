@@ -171,13 +171,19 @@ def test_other_units_are_converted_or_refused_and_other_bands_refused(tmp_path):
     cube = cleared(dates=14)
     start(cube, tmp_path / "same")
     start(cube, state := tmp_path / "other", 12)
-    with refused("monitor-other-bands"):
+    with refused("model-band-names"):
         ck.monitor(cube[12:].rename("VV"), state=state)
     with refused("monitor-other-units"):
         ck.monitor(cube[12:].copy(data=cube.values[12:] + 20), state=state)
     ck.monitor((10 ** (cube[12:13] / 10)).drop_attrs(deep=False), state=state)
     ck.monitor((100 * cube[13:]).drop_attrs(deep=False), state=state)
     assert (raster(state) == raster(tmp_path / "same")).mean() > 0.999
+
+
+def test_decibels_above_zero_are_the_historys_own_units(tmp_path):
+    cube = cleared(dates=14)
+    found = start(cube.copy(data=cube.values + 60), tmp_path, units="db")
+    assert found.confirmed.pixels > 100
 
 
 def test_the_area_the_mask_and_the_zones_are_kept_for_later_runs(tmp_path):

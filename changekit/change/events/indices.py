@@ -48,11 +48,7 @@ class Indices:
     def _planes(self, before: np.ndarray, after: np.ndarray) -> list[np.ndarray]:
         earlier, later = self.readers
         if self.is_radar:
-            return [
-                earlier.radiometry.decibels(before, earlier.roles[role])
-                - later.radiometry.decibels(after, later.roles[role])
-                for role in earlier.roles
-            ]
+            return [earlier.echo(before, role) - later.echo(after, role) for role in earlier.roles]
         was, now = self._index(earlier, before), self._index(later, after)
         if self.event == "flood":
             return [was, now]

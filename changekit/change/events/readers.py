@@ -48,11 +48,14 @@ class Reader:
         values += np.float32(DARK)
         return values
 
+    def echo(self, date: np.ndarray, role: str) -> np.ndarray:
+        """One polarisation in decibels."""
+        return self.radiometry[self.roles[role]].decibels(date[self.roles[role]])
+
     def decibels(self, date: np.ndarray, role: str) -> np.ndarray:
         """One polarisation after a slight blur, raised to the level of VV if it is calibrated."""
         position = self.roles[role]
-        alone = Radiometry((self.radiometry[position],))
-        decibels = alone.decibels(blur(date[position : position + 1], LOOK_SIGMA), 0)
+        decibels = self.radiometry[position].decibels(blur(date[position], LOOK_SIGMA))
         if self.calibrated and role in ("vh", "hv"):
             decibels += np.float32(CROSS_DB)
         return decibels

@@ -21,6 +21,7 @@ from zarr.codecs import BloscCodec, Crc32cCodec
 from changekit.errors import ChangekitError, ModelError
 from changekit.imagery.area import part_of
 from changekit.imagery.radiometry import Meaning
+from changekit.imagery.trained import LearntFrom
 from changekit.io.dataset import as_crs
 from changekit.support.grid import Grid, Window
 from changekit.timeseries.monitoring import record
@@ -57,10 +58,7 @@ class Source:
     #: The part of the grid that is watched, and the part that is sampled.
     window: Window
     studied: Window
-    bands: tuple[str | None, ...]
-    meanings: tuple[Meaning, ...]
-    #: For each band, the lowest and the highest level that a date had.
-    levels: tuple[tuple[float, float], ...]
+    learnt_from: LearntFrom
 
 
 @dataclass(frozen=True)
@@ -129,9 +127,7 @@ class State:
                 "crs": grid.crs.to_wkt() if grid.crs else None,
                 "window": self.source.window,
                 "studied": self.source.studied,
-                "bands": self.source.bands,
-                "meanings": [asdict(meaning) for meaning in self.source.meanings],
-                "levels": self.source.levels,
+                **asdict(self.source.learnt_from),
             },
             "normal": self.normal.to_json(),
             "sample": {"windows": self.sample.windows, "offset": self.sample.offset.tolist()},
@@ -174,13 +170,13 @@ class State:
 
 def _source(stored: dict[str, Any]) -> Source:
     crs = stored["crs"] and as_crs(stored["crs"])
+    meanings = tuple(Meaning(**meaning) for meaning in stored["meanings"])
+    levels = tuple((low, high) for low, high in stored["levels"])
     return Source(
         Grid(tuple(stored["shape"]), Affine(*stored["transform"]), crs),
         Window(*stored["window"]),
         Window(*stored["studied"]),
-        tuple(stored["bands"]),
-        tuple(Meaning(**meaning) for meaning in stored["meanings"]),
-        tuple((low, high) for low, high in stored["levels"]),
+        LearntFrom(tuple(stored["bands"]), meanings, levels),
     )
 
 

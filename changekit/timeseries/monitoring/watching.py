@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from datetime import date
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 import numpy as np
 
 from changekit.errors import InputError
 from changekit.feedback import tell, warn
-from changekit.imagery.area import Area
 from changekit.imagery.blocks import BlockJob, BlockModel
 from changekit.imagery.cube import Cube
+from changekit.imagery.trained import LearntFrom
 from changekit.support.grid import Grid, Window, cell_side
 from changekit.support.grid.area import pixel_areas
 from changekit.timeseries.background import Background
@@ -33,10 +33,10 @@ _RUN = [record.EVIDENCE, record.LOOKS, record.AGE]
 _SCENE_FALLS = 3
 
 
-def learn(
-    cube: Cube, source: Source, settings: dict[str, Any], path: Path, size: int | None
-) -> State:
+def learn(cube: Cube, settings: dict[str, Any], path: Path, size: int | None) -> State:
     """The state after a history, with its pixels at ``path``. ``size`` is that of the blocks."""
+    window = cube.area.window if cube.area else cube.grid.window
+    source = Source(cube.grid, window, cube.studied, LearntFrom.of(cube))
     background = Background.fit(cube, settings.get("event"), speckle_sigma=SPECKLE_SIGMA)
     normal, offsets = Normal.of(background, cube), background.offsets + background.centre
     sample, values = Sample.draw(cube, normal, offsets[0])
@@ -45,7 +45,7 @@ def learn(
         look = normal.look(day, normal.orbit_of(day, name) or 0, background.weights[at])
         steps.append(Step(look, offsets[at]))
         sample.take(values[at], steps[-1], normal)
-    cells = (-(-side // picture_step(source.window.shape)) for side in source.window.shape)
+    cells = (-(-side // picture_step(window.shape)) for side in window.shape)
     pictures = np.full((2, *cells), np.nan, np.float16)
     state = State(settings, source, normal, sample, pictures, Pixels(path))
     _run(state, BlockJob(_Update(normal, steps, None), cube.images, cube.area, size), "Learning")
@@ -70,8 +70,7 @@ def watch(state: State, cube: Cube, path: Path, size: int | None, least_area: fl
             warn("monitor-scene-shifts", day=day)
         steps.append(Step(look._replace(weight=weight), offset, alerting, first))
         sample.take(values[at], steps[-1], normal)
-    area = Area(_Box(state.source.window), state.source.grid, state.source.window)
-    job = BlockJob(_Update(state.normal, steps, state.pixels), cube.images, area, size)
+    job = BlockJob(_Update(state.normal, steps, state.pixels), cube.images, cube.area, size)
     state.pixels = Pixels(path)
     sightings = _run(state, job, "Watching")
     for step, (seen, status) in zip((one for one in steps if one.alerting), sightings, strict=True):
@@ -95,16 +94,6 @@ def _orbit(state: State, day: date, name: str | None) -> int:
     records = record.with_orbits(state.sample.records, normal.channels, normal.orbit_count)
     state.sample.records = records
     return normal.orbit_count - 1
-
-
-class _Box(NamedTuple):
-    """All of a window, as a region. The state itself knows which of its pixels are watched."""
-
-    window: Window
-    name: str = "the watched area"
-
-    def burn(self, window: Window) -> Any:
-        return np.True_
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,7 @@
 """Failures a user can act on. Each message is one line: the file, the cause and the remedy."""
 
+from collections.abc import Collection
+
 from changekit.notices import Notice
 
 
@@ -35,3 +37,8 @@ class SolverError(ChangekitError, RuntimeError):
 
 class ChangekitWarning(_Noticed, UserWarning):
     """The work goes on, but the result may not be what was meant. ``notice.code`` says why."""
+
+
+def require_choice(what: str, found: object, known: Collection[str]) -> None:
+    if found not in known:
+        raise InputError("unknown-choice", what, found=found, known=", ".join(known))

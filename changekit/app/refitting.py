@@ -19,8 +19,8 @@ from changekit.change.model import ChangeModel
 from changekit.change.training_set import TOO_FEW_CLASSES, TrainingSet
 from changekit.errors import ChangekitError
 from changekit.imagery.sampling import evenly
-from changekit.labels.runs import allocate
 from changekit.notices import Notice, notice
+from changekit.support.runs import allocate
 
 _DRAFT_PIXELS = 600
 #: For so long the cores are left to the page, to draw a map, before work that can wait.

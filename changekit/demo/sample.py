@@ -16,12 +16,12 @@ from changekit.demo.pair import SimulatedPair
 from changekit.demo.spectra import BANDS
 from changekit.demo.stack import simulate_stack
 from changekit.demo.town import COVERS, simulate_town
-from changekit.errors import InputError, OutputError
+from changekit.errors import require_choice
 from changekit.io.arrays import as_dataarray, open_raster
 from changekit.io.dataset import as_crs
 from changekit.io.vectors.vector_output import write_features
 from changekit.io.write import write_raster
-from changekit.support.files import PathLike, check_outputs
+from changekit.support.files import PathLike, check_outputs, make_folder
 from changekit.support.grid import Grid
 
 #: Pixels of 10 m, at an arbitrary place in UTM zone 33 north.
@@ -54,8 +54,7 @@ def write_sample(
         event: A ``flood`` seen by radar, or a ``burn`` or new ``building`` in six optical bands.
         overwrite: Replace files that exist.
     """
-    if event not in _EVENTS:
-        raise InputError("unknown-choice", "event", found=event, known=", ".join(_EVENTS))
+    require_choice("event", event, _EVENTS)
     names = "before.tif", "after.tif", "reference.tif", "labels.geojson"
     files = SampleFiles(*(Path(folder, name) for name in names))
     simulation, bands = _EVENTS[event]
@@ -126,10 +125,7 @@ def _raster(values: np.ndarray, legend: dict | None = None, bands: Any = None) -
 def _write(rasters: dict[Path, xr.DataArray], overwrite: bool, *others: Path) -> None:
     """Make their folders, and write them once it is sure that they and the ``others`` may be."""
     for folder in sorted({path.parent for path in rasters}):
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise OutputError("demo-folder", folder, cause=error.strerror) from error
+        make_folder(folder)
     check_outputs([*rasters, *others], overwrite=overwrite)
     for path, raster in rasters.items():
         write_raster(raster, path, overwrite=overwrite)

@@ -7,7 +7,7 @@ import xarray as xr
 from affine import Affine
 from scipy import ndimage
 
-from changekit.errors import InputError
+from changekit.errors import InputError, require_choice
 from changekit.io.arrays import as_dataarray
 from changekit.support.grid import Grid
 from changekit.timeseries.dating import date_codes
@@ -44,8 +44,7 @@ def simulate_stack(
         dates: How many images.
         seed: The same seed gives the same scene.
     """
-    if sensor not in _BANDS:
-        raise InputError("unknown-choice", "sensor", found=sensor, known=", ".join(_BANDS))
+    require_choice("sensor", sensor, _BANDS)
     if size < 16 or dates < 8:
         raise InputError("demo-stack-size")
     random = np.random.default_rng(seed)

@@ -82,9 +82,8 @@ _CATALOGUE = {
     "cardinality_match": Feature(cardinality_match, "distance"),
     "gradient_difference": Feature(gradient_difference, "distance"),
 }
-_BUILT_IN = frozenset(_CATALOGUE)
-#: The paper's features come first in the catalogue. New ones go after them.
-PAPER_FEATURES = tuple(_CATALOGUE)[:12]
+#: Taken before any user's feature is added.
+PAPER_FEATURES = tuple(_CATALOGUE)
 
 
 def register_feature(
@@ -100,7 +99,7 @@ def register_feature(
         function: It takes the ``Windows`` of one band, and returns a value for each pixel.
         group: Features of one group share a kernel.
     """
-    if name in _BUILT_IN:
+    if name in PAPER_FEATURES:
         raise InputError("feature-built-in", name)
     if not (isinstance(name, str) and name.isidentifier() and callable(function)):
         raise InputError("feature-registration", name)

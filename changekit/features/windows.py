@@ -18,7 +18,7 @@ Value = TypeVar("Value")
 _FLAT = 1e-12
 
 
-class _Shared(Generic[Value]):
+class Shared(Generic[Value]):
     """A cached property. On Python 3.11 the standard one makes all threads wait on one lock."""
 
     def __init__(self, compute: Callable[[Any], Value]) -> None:
@@ -37,19 +37,19 @@ class Footprint:
     valid: np.ndarray
     size: int
 
-    @_Shared
+    @Shared
     def complete(self) -> bool:
         return bool(self.valid.all())
 
-    @_Shared
+    @Shared
     def counts(self) -> np.ndarray:
         return self.sums(self.valid)
 
-    @_Shared
+    @Shared
     def whole_counts(self) -> np.ndarray:
         return self.counts.astype(np.intp)
 
-    @_Shared
+    @Shared
     def shares(self) -> np.ndarray | float:
         return 1 / (self.size**2 if self.complete else self.counts)
 
@@ -96,34 +96,34 @@ class Windows:
         kept = footprint.fill_gaps(values, np.inf, np.float32)[1:-1, 1:-1]
         return window_medians(kept, footprint.whole_counts, footprint.size)
 
-    @_Shared
+    @Shared
     def difference(self) -> np.ndarray:
         """``after - before``, with the halo."""
         return self.after - self.before
 
-    @_Shared
+    @Shared
     def means(self) -> Dates:
         """Each date's mean over the window."""
         return self.mean(self.before), self.mean(self.after)
 
-    @_Shared
+    @Shared
     def variances(self) -> Dates:
         """Each date's variance over the window; exactly 0 where it is flat."""
         return self._variance(self.before, self.means[0]), self._variance(self.after, self.means[1])
 
-    @_Shared
+    @Shared
     def levels(self) -> Dates:
         """Each date's grey level, from 0 to 7 where valid, with the halo."""
         return grey_levels(self.before, self._edges), grey_levels(self.after, self._edges)
 
-    @_Shared
+    @Shared
     def entropies(self) -> Dates:
         """The entropy of each date's levels over the window."""
         before, after = self.levels
         counts, size = self._footprint.whole_counts, self._footprint.size
         return level_entropy(before, counts, size), level_entropy(after, counts, size)
 
-    @_Shared
+    @Shared
     def joint(self) -> Histogram:
         """The ``entropy`` and ``energy`` of the pairs of levels in the window."""
         return joint_histogram(*self.levels, self._footprint.size)

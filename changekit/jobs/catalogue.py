@@ -1,10 +1,8 @@
 """From a place and dates to the Items of a catalogue that a map is made of."""
 
 import os
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import date
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -23,6 +21,7 @@ from changekit.io.stac.documents import Item, is_document, items_at, write_items
 from changekit.io.stac.items import bytes_to_fetch, is_radar, orbit_of
 from changekit.io.stac.passes import Pass, Survey, passes_of, share_seen
 from changekit.io.vectors.regions import outline_in_degrees
+from changekit.jobs.sources import is_period
 from changekit.notices.secrets import without_secrets
 from changekit.support.files import PathLike
 from changekit.support.lists import as_list
@@ -214,18 +213,6 @@ class Query:
     def _selection(self, name: str, source: str, orbit: str | None, taken: list[Pass]) -> Selection:
         items, area = [item for one in taken for item in one.parts], self._survey.area
         return Selection(name, source, orbit, items, share_seen(taken), area, self.bands)
-
-
-def is_period(source: object) -> bool:
-    """Whether a date or a stack is given as days to search, and not as files or an array."""
-    if isinstance(source, list | tuple):
-        return bool(source) and all(map(is_period, source))
-    if not isinstance(source, str):
-        return isinstance(source, date | int)
-    if not re.search(r"[a-z]", source, re.I):
-        return "*" not in source
-    is_name = re.search(r"[*\\_]|://|\.[a-z]", source, re.I)
-    return not is_name and not os.path.exists(source)  # noqa: PTH110 (no raise)
 
 
 def _days(period: PeriodLike) -> Period:

@@ -15,7 +15,7 @@ from changekit.notices import Notice
 from changekit.support.files import PathLike
 from changekit.support.grid.area import AreaTally
 from changekit.support.legend import NODATA
-from changekit.support.notebook import Table, html_table
+from changekit.support.notebook import Table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -57,7 +57,7 @@ class Detection(Result):
         return self.table.to_pandas()
 
     def _repr_html_(self) -> str:
-        return html_table(self.table, self.detector.model_.method if self.pixels else "")
+        return self.table.html(self.detector.model_.method if self.pixels else "")
 
 
 def detect(

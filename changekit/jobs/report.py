@@ -10,13 +10,12 @@ from changekit.errors import InputError, OutputError
 from changekit.feedback import collect_warnings, warn
 from changekit.imagery.blocks import BlockJob
 from changekit.imagery.pair import Pair
-from changekit.io.opening import open_pair
+from changekit.io.opening import open_cube, open_pair
 from changekit.io.request import Reading
 from changekit.jobs.arguments import given
 from changekit.jobs.facts import as_text, parse_dates, without_folders
 from changekit.jobs.sources import find_sources
 from changekit.labels.layer import open_classes
-from changekit.maps.beside import tags_of
 from changekit.notices import Notice
 from changekit.reports.facts import Facts
 from changekit.support.files import check_outputs
@@ -61,17 +60,15 @@ def report(
         overwrite: Replace ``output`` if it exists.
         **reading: How to read the images, where that should differ from the map's record.
     """
-    from changekit.io.opening import open_cube
-
     sources = given({"before": before, "after": after, "images": images, "reading": reading})
     options = ReportOptions(output, dates, zones, zone_field, check)
     check_outputs([output], overwrite=overwrite, inputs=[map, *options.inputs])
-    layer, tags = open_classes(map), tags_of(map)
+    layer = open_classes(map)
     if not is_change_map(layer.names):
         raise InputError("report-needs-change", layer.name)
     options = options.on(layer.grid)
-    recorded = Facts.from_tags(tags, layer.name).sources
-    found = find_sources(map, recorded, tags, sources, is_series=bool(layer.series))
+    recorded = Facts.from_tags(layer.tags, layer.name).sources
+    found = find_sources(map, recorded, layer.tags, sources, is_series=bool(layer.series))
     if layer.series:
         found.pop("coregister", None)
     opened = open_cube(found.pop("images"), **found) if layer.series else open_pair(**found)
@@ -137,9 +134,10 @@ class ReportOptions:
             return
         from changekit.reports.page import write_report
 
-        facts = Facts.from_tags(tags_of(change), as_text(change))
+        layer = open_classes(change)
+        facts = Facts.from_tags(layer.tags, as_text(change))
         with collect_warnings() as more:
-            checked, rows = self._checked(change), self._rows(change)
+            checked, rows = self._checked(change), self._rows(change, bool(layer.series))
         short = without_folders([change, self.check, images.files])
         later = [short(warning.text(flags=True)) for warning in (*warnings, *more)]
         facts = replace(facts, warnings=list(dict.fromkeys(facts.warnings + later)))
@@ -165,10 +163,9 @@ class ReportOptions:
             warn(error.notice)
             return None
 
-    def _rows(self, change: Any) -> list[dict[str, Any]]:
+    def _rows(self, change: Any, is_series: bool) -> list[dict[str, Any]]:
         if self.zones is None:
             return []
         from changekit.maps.zones import areas
 
-        by = "year" if open_classes(change).series else None
-        return areas(change, zones=self.zones, by=by)
+        return areas(change, zones=self.zones, by="year" if is_series else None)

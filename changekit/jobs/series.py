@@ -27,7 +27,7 @@ from changekit.storage import read_model, write_model
 from changekit.support.files import PathLike
 from changekit.support.grid.area import SQUARE_METRES_PER_HECTARE, AreaTally
 from changekit.support.legend import NODATA
-from changekit.support.notebook import Table, html_table
+from changekit.support.notebook import Table
 from changekit.timeseries.background import Background
 from changekit.timeseries.dating import Dating
 from changekit.timeseries.mapping import DateMap, as_datetimes
@@ -96,7 +96,7 @@ class Timeline(Result):
 
     def _repr_html_(self) -> str:
         changed = f"{sum(self.pixels.values()):,} of {self.mapped:,} pixels changed"
-        return html_table(self.table, f"{changed}, and {self.unconfirmed:,} are unconfirmed")
+        return self.table.html(f"{changed}, and {self.unconfirmed:,} are unconfirmed")
 
 
 def series(

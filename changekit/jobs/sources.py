@@ -4,7 +4,9 @@ Local paths are kept relative to the map's folder, so that a project can be move
 """
 
 import os
+import re
 from collections.abc import Mapping, Sequence
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +30,7 @@ def record_sources(settings: Mapping[str, Any], output: PathLike) -> dict[str, A
     recorded = {name: settings[name] for name in _PLAIN if _is_plain(settings.get(name))}
     for name in (*IMAGES, "mask", "aoi"):
         value: Any = settings.get(name)
-        if "catalogue" in settings and name in IMAGES and _is_period(value):
+        if "catalogue" in settings and name in IMAGES and is_period(value):
             value = Path(output).with_suffix(f".{name}.json")  # where its Items are saved
         if name == "aoi" and _is_plain(value) and not local_part(str(value)):
             recorded["box"] = None if is_remote(str(value)) else value
@@ -91,10 +93,16 @@ def _find(name: str, sources: Sequence[Source], tag: str | None, folder: Path) -
     raise InputError("stack-not-found" if name == "images" else "image-not-found", name, name=tag)
 
 
-def _is_period(value: Any) -> bool:
-    from changekit.jobs.catalogue import is_period  # its client is slow to import
-
-    return is_period(value)
+def is_period(source: object) -> bool:
+    """Whether a date or a stack is given as days to search, and not as files or an array."""
+    if isinstance(source, list | tuple):
+        return bool(source) and all(map(is_period, source))
+    if not isinstance(source, str):
+        return isinstance(source, date | int)
+    if not re.search(r"[a-z]", source, re.I):
+        return "*" not in source
+    is_name = re.search(r"[*\\_]|://|\.[a-z]", source, re.I)
+    return not is_name and not os.path.exists(source)  # noqa: PTH110 (no raise)
 
 
 def _exists(text: str) -> bool:

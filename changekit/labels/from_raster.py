@@ -17,10 +17,10 @@ from changekit.io.opening import check_area
 from changekit.io.sources import open_source
 from changekit.io.warp import onto
 from changekit.labels.naming import RawClass
-from changekit.labels.runs import Runs, find_runs, strips
 from changekit.support.grid import Grid, Window, align
 from changekit.support.legend import CHANGED, NODATA, parse_class_names
 from changekit.support.paths import absolute
+from changekit.support.runs import Runs, find_runs, strips
 
 #: A lossy mask is read only if fewer of its pixels than this are neither dark nor bright.
 _MOST_GREY = 0.001
@@ -44,7 +44,9 @@ class RasterClasses:
         self, source: Any, grid: Grid | None, *, may_be_mask: bool = True, clicks: bool = False
     ) -> None:
         title = getattr(source, "name", None) if hasattr(source, "dims") else None
-        self.image, lossy = _open_class_image(source, f"The array {title or 'of classes'}")
+        self.image, self.tags, lossy = _open_class_image(
+            source, f"The array {title or 'of classes'}"
+        )
         self.name, self.grid = self.image.name, grid or self.image.grid
         self.nodata = self.image.bands[0].nodata
         self.names = parse_class_names(self.image.class_names, self.name)
@@ -136,8 +138,8 @@ def _black_or_white(values: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(brightness), np.nan, NODATA * (brightness > 127))
 
 
-def _open_class_image(source: Any, role: str) -> tuple[Image, bool]:
-    """The stored codes of a file or array, and whether its compression has altered them."""
+def _open_class_image(source: Any, role: str) -> tuple[Image, dict[str, Any], bool]:
+    """The stored codes of a file or array, its tags, and whether compression has altered them."""
     if isinstance(source, str | os.PathLike):
         with open_dataset(source) as dataset:
             tags, storage = dataset.tags(), dataset.tags(ns="IMAGE_STRUCTURE")
@@ -153,8 +155,8 @@ def _open_class_image(source: Any, role: str) -> tuple[Image, bool]:
     # The tag outlives arithmetic, so an array such as "dates > 0" is told apart by its type.
     is_tagged = tags.get("CHANGEKIT_KIND") == "series" and not stored.endswith(("bool", "8", "16"))
     if (first == _DATE and stored == "int32") or (is_tagged and first in (_DATE, None)):
-        return SeriesMap(source, image, tags), False
-    return image, lossy
+        return SeriesMap(source, image, tags), tags, False
+    return image, tags, lossy
 
 
 class SeriesMap(View):

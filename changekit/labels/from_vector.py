@@ -21,12 +21,12 @@ from changekit.io.vectors.layers import (
     field_key,
 )
 from changekit.io.vectors.placing import inside, no_overlap, to_pixels
-from changekit.io.vectors.scanlines import Scanlines, paint, ranges, single_parts
+from changekit.io.vectors.scanlines import Scanlines, single_parts
 from changekit.labels.naming import RawClass, parse_class
-from changekit.labels.runs import Runs, overlay
 from changekit.notices import notice
 from changekit.support.grid import Grid, Window
 from changekit.support.legend import NODATA
+from changekit.support.runs import Runs, overlay
 
 _NO_DATE = {"", "0", "-", "?", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "unknown"}
 _TIME = re.compile(r"[t ]\d\d?:\d\d.*|\.0$")
@@ -72,7 +72,8 @@ class VectorClasses:
         _warn_of(self.layer, np.concatenate(contested), "labels-features-contested")
 
     def read(self, window: Window) -> np.ndarray:
-        return paint(self.runs(window), window, NODATA)
+        runs = self.runs(window)
+        return runs.fill(np.full(window.shape, NODATA, np.uint8), window, runs.classes)
 
     def runs(self, window: Window) -> Runs:
         """A pixel has the class of the shapes that hold it, unless they disagree."""
@@ -89,13 +90,12 @@ class VectorClasses:
         return {(y, x): v for (x, y), v in zip(pixels, column[self._owners[points]], strict=True)}
 
     def dates_at(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        """The earliest date of the features that hold each pixel, given in row-major order."""
-        dates, pitch = np.full(len(rows), "NaT", "datetime64[D]"), self.grid.shape[1]
-        if self.dates is not None:
-            for spans in map(self._scanlines.spans, self._scanlines.bands()):
-                ends = spans.rows * pitch + np.array([spans.starts, spans.stops])
-                span, pixel = ranges(*np.searchsorted(rows * pitch + columns, ends))
-                np.fmin.at(dates, pixel, self.dates[self._owners[spans.owners[span]]])
+        """The earliest date of the features that hold each pixel. The layer has dates."""
+        assert self.dates is not None
+        dates = np.full(len(rows), "NaT", "datetime64[D]")
+        held = self._scanlines.holding(rows, columns, len(self._shapes))
+        for date, pixels in zip(self.dates[self._owners], held, strict=False):
+            dates[pixels] = np.fmin(dates[pixels], date)
         return dates
 
 

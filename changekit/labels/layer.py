@@ -14,11 +14,11 @@ from changekit.errors import InputError
 from changekit.io.vectors.layers import Layer, field_key, is_vector, no_field, suffix_of
 from changekit.labels.from_raster import FileOfCodes, RasterClasses, SeriesMap
 from changekit.labels.naming import RawClass, assign_codes
-from changekit.labels.runs import Read, Runs, find_runs, overlay, strips
 from changekit.support.files import matching_files
 from changekit.support.grid import Grid, Window
 from changekit.support.legend import NODATA
 from changekit.support.paths import display_name
+from changekit.support.runs import Read, Runs, find_runs, overlay, strips
 
 if TYPE_CHECKING:
     from changekit.labels.from_vector import VectorClasses
@@ -47,6 +47,11 @@ class ClassLayer:
     def files(self) -> list[str]:
         """The local files that its rasters are read from."""
         return [file for raster in self._rasters() for file in raster.image.files]
+
+    @property
+    def tags(self) -> dict[str, str]:
+        """A file's tags, or those attributes of an array that are text."""
+        return {k: v for one in self._rasters() for k, v in one.tags.items() if isinstance(v, str)}
 
     @property
     def series(self) -> SeriesMap | None:

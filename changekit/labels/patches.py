@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from changekit.labels.runs import Runs
 from changekit.support.grid import Window
+from changekit.support.runs import Runs, ranges
 
 
 class Border(NamedTuple):
@@ -56,9 +56,7 @@ def _touching(runs: Runs, corners: bool) -> np.ndarray:
     offsets = (classes.astype(np.int64) * (rows.max(initial=0) + 2) + rows) * pitch
     starts, stops = starts + offsets, stops + offsets
     first = np.searchsorted(stops, starts - pitch - corners, side="right")
-    count = np.searchsorted(starts, stops - pitch + corners, side="left") - first
-    below = np.repeat(np.arange(len(rows)), count)
-    above = np.repeat(first - (np.cumsum(count) - count), count) + np.arange(len(below))
+    below, above = ranges(first, np.searchsorted(starts, stops - pitch + corners, side="left"))
     cut = np.flatnonzero(stops[:-1] == starts[1:])  # by the side of a block
     return order[np.hstack([[above, below], [cut, cut + 1]])]
 

@@ -11,9 +11,9 @@ from changekit.io.vectors.layers import DATE_FIELD
 from changekit.labels.layer import ClassLayer, open_classes
 from changekit.labels.naming import no_unchanged, refuse_compression_noise
 from changekit.labels.patches import Patches, join_borders
-from changekit.labels.runs import Picker, Runs, allocate
 from changekit.support.grid import Grid, Window
 from changekit.support.legend import complete_names
+from changekit.support.runs import Picker, Runs, allocate
 
 _MOST_RUNS_KEPT = 2**20  # with more, the layer is read a second time
 #: Patches are sampled in four tiers of size, with these bounds in pixels. The first is "small".

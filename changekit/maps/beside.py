@@ -1,13 +1,10 @@
-"""What is read beside a finished map: its tags, its score and the images that it was made from."""
+"""What is read beside a finished map: its score, and the images that it was made from."""
 
-import os
 from collections.abc import Sequence
-from typing import Any
 
 from changekit.engine.chunks import Layout, default_chunks, square_chunks, windows_of
 from changekit.errors import InputError
 from changekit.imagery.image import Image
-from changekit.io.dataset import open_dataset
 from changekit.io.warp import Cropped
 from changekit.labels.layer import ClassLayer
 from changekit.support.grid import Window
@@ -15,15 +12,6 @@ from changekit.support.grid.align import same_grid, whole_pixel_offset
 
 #: With no image to cache, blocks are large: there is little work on each pixel.
 _BLOCK_ALONE = 512, 2048
-
-
-def tags_of(change: Any) -> dict[str, str]:
-    """A file's tags, or those attributes of an array that are text."""
-    if isinstance(change, str | os.PathLike):
-        with open_dataset(change) as dataset:
-            return dataset.tags()
-    attrs = getattr(change, "attrs", {})
-    return {name: value for name, value in attrs.items() if isinstance(value, str)}
 
 
 def offset_in(image: Image, layer: ClassLayer) -> tuple[int, int]:

@@ -11,8 +11,8 @@ import numpy as np
 import shapely
 
 from changekit.compiled.jit import in_place
-from changekit.labels.runs import Runs
 from changekit.support.grid import Grid, apply_affine
+from changekit.support.runs import Runs
 
 _WKB_LITTLE_ENDIAN, _WKB_POLYGON = b"\1", 3
 

@@ -9,11 +9,11 @@ from changekit import feedback
 from changekit.errors import InputError
 from changekit.imagery.image import Image
 from changekit.labels.layer import ClassLayer
-from changekit.labels.runs import Runs
 from changekit.maps.patches import run_areas, run_sums
 from changekit.support.grid import Window
 from changekit.support.grid.area import SQUARE_METRES_PER_HECTARE, has_areas
 from changekit.support.legend import complete_names, parse_transitions, severity_ranges
+from changekit.support.runs import Runs
 
 #: The dates' brightness is compared in up to this many windows, of this side.
 _LIGHT_WINDOWS, _LIGHT_SIDE = 25, 256
@@ -21,11 +21,9 @@ _DIRECTIONS = np.array([None, "brighter", "darker"])
 
 
 class PatchFields:
-    def __init__(
-        self, layer: ClassLayer, score: Image | None, dates: Sequence[Image], tags: dict[str, str]
-    ) -> None:
-        self._layer, self._transitions = layer, parse_transitions(tags, layer.name)
-        self._ranges = severity_ranges(tags, layer.name)
+    def __init__(self, layer: ClassLayer, score: Image | None, dates: Sequence[Image]) -> None:
+        self._layer, self._transitions = layer, parse_transitions(layer.tags, layer.name)
+        self._ranges = severity_ranges(layer.tags, layer.name)
         self.images = {"mean_score": score} if score else {}
         self.images |= zip(("mean_before", "mean_after"), dates, strict=False)
         self._gain = _light_gain(layer, *dates) if dates else None

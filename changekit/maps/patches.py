@@ -5,14 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from changekit.compiled.jit import in_place
 from changekit.engine.chunks import TILE
 from changekit.labels.layer import ClassLayer
 from changekit.labels.patches import Border, Patches, join_borders
-from changekit.labels.runs import PLACE_BITS, Runs, find_runs
 from changekit.support.grid import Grid, Window
 from changekit.support.grid.area import pixel_areas
 from changekit.support.legend import NODATA
+from changekit.support.runs import PLACE_BITS, Runs, find_runs
 
 #: A survey can tell of so many of the largest patches.
 LARGEST = 8
@@ -109,20 +108,3 @@ def run_sums(values: np.ndarray, window: Window, runs: Runs) -> np.ndarray:
     row_starts = (runs.rows - window.top) * window.shape[1] - window.left
     edges = (np.column_stack([runs.starts, runs.stops]) + row_starts[:, None]).ravel()
     return np.add.reduceat(values.ravel(), edges[edges < values.size], dtype=np.float64)[::2]
-
-
-def fill_runs(block: np.ndarray, window: Window, runs: Runs, values: np.ndarray | int) -> None:
-    """Set the pixels of runs, in their order, in a block that covers a window."""
-    values = np.broadcast_to(values, runs.rows.shape).astype(block.dtype)
-    _fill(
-        block, runs.rows - window.top, runs.starts - window.left, runs.stops - window.left, values
-    )
-
-
-@in_place
-def _fill(
-    block: np.ndarray, rows: np.ndarray, starts: np.ndarray, stops: np.ndarray, values: np.ndarray
-) -> None:
-    for run in range(len(rows)):
-        for column in range(starts[run], stops[run]):
-            block[rows[run], column] = values[run]

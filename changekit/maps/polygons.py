@@ -24,8 +24,7 @@ from changekit.io.vectors.vector_output import (
 )
 from changekit.labels.layer import ClassLayer, open_classes
 from changekit.labels.patches import Border, Patches, join_borders
-from changekit.labels.runs import Runs
-from changekit.maps.beside import on_map, tags_of, windows_beside
+from changekit.maps.beside import on_map, windows_beside
 from changekit.maps.outlines import on_ground, trace
 from changekit.maps.patch_fields import PatchFields
 from changekit.maps.patches import runs_of_change
@@ -36,6 +35,7 @@ from changekit.support.files import PathLike, check_outputs
 from changekit.support.grid import Grid, Window
 from changekit.support.grid.align import is_located
 from changekit.support.legend import NODATA, is_change_map
+from changekit.support.runs import Runs
 
 if TYPE_CHECKING:
     import geopandas
@@ -97,7 +97,7 @@ def polygons(
     layer = open_classes(change)
     by = period_of(layer, by, list(PERIODS))
     dates = [on_map(date, layer) for date in _open_dates(before, after, reading)]
-    fields = PatchFields(layer, _open_score(score, layer), dates, tags_of(change))
+    fields = PatchFields(layer, _open_score(score, layer), dates)
     images = list(fields.images.values())
     windows = windows_beside(layer, images, pixel_bytes=_PIXEL_BYTES, size=chunk_size)
     check_outputs([output], overwrite=overwrite, inputs=[layer.files, [i.files for i in images]])

@@ -13,13 +13,12 @@ from changekit.engine.chunks import default_chunks, fits, windows_of
 from changekit.engine.graph import from_windows, stream_windows
 from changekit.errors import InputError
 from changekit.labels.layer import open_classes
-from changekit.labels.runs import Runs
-from changekit.maps.beside import tags_of
-from changekit.maps.patches import Survey, fill_runs, join, measure, survey
+from changekit.maps.patches import Survey, join, measure, survey
 from changekit.support.files import PathLike
 from changekit.support.grid import Grid, Window
 from changekit.support.grid.area import SQUARE_METRES_PER_HECTARE, has_areas
 from changekit.support.legend import NODATA, is_change_map
+from changekit.support.runs import Runs
 
 if TYPE_CHECKING:
     import dask.array as da
@@ -76,7 +75,7 @@ def sieve(
     if _needs_no_decoding(change):
         lazy = _in_blocks(change)
     else:
-        attrs = tags_of(change) | ({"class_names": json.dumps(layer.names)} if layer.names else {})
+        attrs = layer.tags | ({"class_names": json.dumps(layer.names)} if layer.names else {})
         blocks = from_windows(layer.read, default_chunks(layer.grid.shape, _PIXEL_BYTES), np.uint8)
         lazy = as_dataarray(blocks, layer.grid, nodata=NODATA, attrs=attrs)
     return lazy.copy(data=sieve_lazily(lazy.data[None], unit, Coding())[0])
@@ -158,5 +157,5 @@ class Sieve:
         if small is None:
             small = self._unit.survey(self._coding, window, layers)[1]
         classes = self._coding.classes(layers).copy()
-        fill_runs(classes, window, small.take(~np.isin(small.classes, self._large[window])), 0)
+        small.take(~np.isin(small.classes, self._large[window])).fill(classes, window, 0)
         return self._coding.with_classes(layers, classes)

@@ -10,10 +10,10 @@ import numpy as np
 from changekit.engine.workers import walk
 from changekit.errors import InputError
 from changekit.labels.layer import ClassLayer
-from changekit.labels.runs import find_runs
 from changekit.maps.patches import run_areas
 from changekit.support.grid import Window
 from changekit.support.grid.area import SQUARE_METRES_PER_HECTARE, AreaTally, pixel_areas
+from changekit.support.runs import find_runs
 
 if TYPE_CHECKING:
     from changekit.io.vectors.scanlines import Scanlines
@@ -108,10 +108,10 @@ def _in_zones(
     layer: ClassLayer, zones: "Scanlines", by: str | None, window: Window
 ) -> tuple[np.ndarray, Totals]:
     """A span's total is the difference of two running sums, so overlaps cost no further reading."""
-    rows, starts, stops, owners = zones.spans(window)
+    rows, starts, stops, owners = spans = zones.spans(window)
     if not len(rows):
         return owners, {}
-    window = Window(*map(int, (rows.min(), starts.min(), rows.max() + 1, stops.max())))
+    window = spans.box()
     keys = read_keys(layer, by, window)
     runs, width = find_runs(window, keys, background=-1), window.shape[1]
     edges = np.append(0, np.cumsum(runs.stops - runs.starts))

@@ -13,7 +13,6 @@ from changekit import feedback
 from changekit.errors import OutputError
 from changekit.io.vectors.vector_output import POLYGON_FILES, unused_name, write_features
 from changekit.labels.layer import ClassLayer, open_classes
-from changekit.maps.beside import tags_of
 from changekit.maps.totals import Key, Totals, add_up, period_names, period_of
 from changekit.maps.zone_layer import Zones, optional_zones
 from changekit.support.files import PathLike, atomic_output, check_outputs
@@ -68,7 +67,7 @@ def areas(
         columns = _measure(layer, zones, by)
         rows = _rows(layer, zones.names, columns)
         _warn_of_small_zones(zones, columns)
-    if ranges := severity_ranges(tags_of(map), layer.name):
+    if ranges := severity_ranges(layer.tags, layer.name):
         rows = Table(row | {"severity": ranges.get(row["class"], "")} for row in rows)
     if output is None:
         return rows

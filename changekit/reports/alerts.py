@@ -11,7 +11,6 @@ from changekit.reports import wording
 from changekit.reports.page import ListedPatch, for_viewer, template
 from changekit.reports.stretch import Stretch
 from changekit.reports.view import Overview
-from changekit.support.grid import Window
 from changekit.support.grid.area import pixel_size
 from changekit.support.legend import NODATA
 from changekit.timeseries.monitoring.bulletin import Bulletin
@@ -95,9 +94,8 @@ def _patches(
     patches = []
     for at in order[fields["status"][order] != "withdrawn"][:_PATCHES]:
         own: dict[str, Any] = {name: values[at] for name, values in fields.items()}
-        rows, starts, stops, _ = runs.take(runs.classes == own["id"])
-        box = Window(*map(int, (rows.min(), starts.min(), rows.max() + 1, stops.max())))
-        middle = len(rows) // 2
+        rows, starts, stops, _ = patch = runs.take(runs.classes == own["id"])
+        box, middle = patch.box(), len(rows) // 2
         row, column = int(rows[middle]), int(starts[middle] + stops[middle]) // 2
         place = in_degrees(state.grid, row + 0.5, column + 0.5) or f"row {row:,}, column {column:,}"
         status = f"confirmed on {own['confirmed_on']}" if is_confirmed[at] else "provisional"

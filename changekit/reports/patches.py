@@ -4,7 +4,7 @@ import numpy as np
 
 from changekit.labels.layer import ClassLayer
 from changekit.labels.patches import Patches
-from changekit.maps.patches import Patch, fill_runs, runs_of_change
+from changekit.maps.patches import Patch, runs_of_change
 from changekit.reports.overlay import widened
 from changekit.support.grid import Window
 
@@ -26,8 +26,7 @@ def surroundings(
 def pixels_of(patch: Patch, layer: ClassLayer, window: Window) -> np.ndarray:
     """Which pixels of its `surroundings` are its own."""
     patches = Patches(runs_of_change(window, layer.read(window)), window)
-    numbers = np.full(window.shape, -1)
-    fill_runs(numbers, window, patches.runs, patches.of_runs)
+    numbers = patches.runs.fill(np.full(window.shape, -1), window, patches.of_runs)
     return numbers == numbers[patch.edge[0] - window.top, patch.edge[1] - window.left]
 
 

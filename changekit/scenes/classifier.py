@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from changekit.engine.workers import walk
-from changekit.errors import InputError
+from changekit.errors import InputError, require_choice
 from changekit.features.pretrained.weights import require_extra
 from changekit.feedback import warn
 from changekit.io.pictures import Picture, open_picture
@@ -165,9 +165,7 @@ def describe(pictures: Sequence[Picture], describer: Describer) -> np.ndarray:
 
 
 def _recipe_of(classifier: EMDClassifier) -> Recipe:
-    if classifier.recipe not in RECIPES:
-        known = ", ".join(RECIPES)
-        raise InputError("unknown-choice", "recipe", found=classifier.recipe, known=known)
+    require_choice("recipe", classifier.recipe, RECIPES)
     return RECIPES[classifier.recipe]
 
 

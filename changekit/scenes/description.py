@@ -12,6 +12,7 @@ import numpy as np
 from scipy import ndimage
 from skimage.transform import resize_local_mean
 
+from changekit.features.windows import Shared
 from changekit.scenes.colour import ColourSpace
 from changekit.scenes.embedding import PATCHES, Embedding
 from changekit.scenes.emd import EMD, pack_signatures
@@ -36,15 +37,10 @@ class SampledImage:
         size = min(len(pixels), _SAMPLED_PIXELS)
         self._pixels = np.random.default_rng(seed).choice(pixels, size, replace=False)
         self.colours = self._colours.reshape(len(self._colours), -1)[:, self._pixels]
-        self._texture: Texture | None = None
 
-    @property
+    @Shared
     def texture(self) -> Texture:
-        # Not a cached_property, whose lock makes all threads take turns on Python 3.11.
-        if self._texture is None:
-            channels = self._space.for_texture(self._colours, self.colours)
-            self._texture = Texture(channels, self._pixels)
-        return self._texture
+        return Texture(self._space.for_texture(self._colours, self.colours), self._pixels)
 
 
 # The axes that a signature clusters. The factors give each axis a similar spread.

@@ -6,7 +6,7 @@ from numbers import Integral
 
 import numpy as np
 
-from changekit.errors import InputError
+from changekit.errors import InputError, require_choice
 from changekit.kernels.samples import Samples
 from changekit.scenes.description import Packed
 
@@ -23,8 +23,7 @@ _DISTANCES_AT_ONCE = 2**22
 def check_voting(count: int, vote: str) -> None:
     if not (isinstance(count, Integral) and count >= 1):
         raise InputError("scenes-at-least", "neighbours", least=1, found=count)
-    if vote not in VOTES:
-        raise InputError("unknown-choice", "vote", found=vote, known=", ".join(VOTES))
+    require_choice("vote", vote, VOTES)
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from changekit.errors import InputError
+from changekit.errors import require_choice
 from changekit.kernels import RBF, DiagonalShift, EmpiricalMap, Exponential, Kernel, Similarity
 from changekit.kernels.samples import Samples
 from changekit.scenes.description import SIGNATURES, STATISTICS, Describer
@@ -50,9 +50,7 @@ class Learner:
     vote: str
 
     def __post_init__(self) -> None:
-        known = "additive", *PAPER_METHODS
-        if self.method not in known:
-            raise InputError("unknown-choice", "method", found=self.method, known=", ".join(known))
+        require_choice("method", self.method, ("additive", *PAPER_METHODS))
         check_voting(self.neighbours, self.vote)
 
     def __call__(

@@ -10,7 +10,7 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 from sklearn.metrics import silhouette_score
 
-from changekit.errors import InputError
+from changekit.errors import InputError, require_choice
 from changekit.scenes.emd import Signature
 from changekit.scenes.kmeans import kmeans, nearest_centre
 
@@ -79,9 +79,7 @@ class Clustering:
         if not (whole and SHORTEST <= self.shortest <= self.longest <= LONGEST):
             given = " to ".join(map(repr, dict.fromkeys((self.shortest, self.longest))))
             raise InputError("scenes-length", found=given, least=SHORTEST, most=LONGEST)
-        if self.rule not in LENGTH_RULES:
-            known = ", ".join(LENGTH_RULES)
-            raise InputError("unknown-choice", "length rule", found=self.rule, known=known)
+        require_choice("length rule", self.rule, LENGTH_RULES)
         if not (isinstance(self.seed, Integral) and self.seed >= 0):
             raise InputError("scenes-at-least", "seed", least=0, found=self.seed)
 

@@ -13,7 +13,7 @@ from changekit.errors import InputError
 from changekit.feedback import warn
 from changekit.imagery.bands import BandChoice
 from changekit.imagery.image import Image, map_windows
-from changekit.imagery.sampling import sample_tiles
+from changekit.imagery.sampling import image_tiles
 from changekit.io.arrays import as_dataarray
 from changekit.io.pictures import MAX_VALUES, Picture, open_picture
 from changekit.scenes.classifier import EMDClassifier
@@ -74,10 +74,8 @@ def _cuts(size: int, tile: int) -> tuple[int, ...]:
 
 
 def _check_units(model: SceneModel, picture: Picture) -> None:
-    image = picture.image
-    sample = sample_tiles(lambda w: (image.read(w),), image.grid.window, image.count, 9, 64)
-    describe = partial(model.describer, white=picture.white)
-    rows = [describe(values) for (values,) in sample if np.isfinite(values).all(axis=0).any()]
+    tiles = [one for one in image_tiles(picture.image, 9, 64) if np.isfinite(one).all(axis=0).any()]
+    rows = [model.describer(values, picture.white) for values in tiles]
     if not rows:
         warn("scenes-empty-map", picture.name)
     elif doubt := model.unit_doubt(picture.name, np.array(rows)):

@@ -67,6 +67,13 @@ def check_outputs(
             _check_closed(path)
 
 
+def make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise OutputError("folder-not-made", folder, cause=error.strerror) from error
+
+
 def _is_impossible(path: Path) -> bool:
     if sys.platform == "win32" and _NOT_ON_WINDOWS.search(path.name):
         return True

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from changekit.errors import InputError
+from changekit.errors import InputError, require_choice
 from changekit.feedback import progress, warn
 from changekit.kernels.algebra import Kernel, Sum, require_positive
 from changekit.kernels.samples import Samples
@@ -41,9 +41,8 @@ class Settings:
     def __post_init__(self) -> None:
         require_positive("C", self.C)
         require_positive("rho", self.rho)
-        for name, known in (("criterion", CRITERIA), ("weighting", ("equal", "alignment"))):
-            if (value := getattr(self, name)) not in known:
-                raise InputError("unknown-choice", name, found=value, known=", ".join(known))
+        require_choice("criterion", self.criterion, CRITERIA)
+        require_choice("weighting", self.weighting, ("equal", "alignment"))
 
 
 @dataclass(frozen=True)

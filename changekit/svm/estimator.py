@@ -1,6 +1,7 @@
 """The additive-kernel SVM as a scikit-learn estimator."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -18,6 +19,7 @@ from changekit.svm.scaling import Scaling
 from changekit.svm.solver import count_votes
 
 
+@dataclass(eq=False, repr=False)
 class AdditiveKernelSVC(ClassifierMixin, BaseEstimator):
     """An SVM whose kernel is a sum, with one term chosen for each group of columns.
 
@@ -45,28 +47,16 @@ class AdditiveKernelSVC(ClassifierMixin, BaseEstimator):
         classes_: The classes seen in training.
     """
 
-    def __init__(
-        self,
-        groups: Sequence[Sequence[int]] | Mapping[str, Sequence[int]] | None = None,
-        candidates: Sequence[Kernel] | Mapping[str, Sequence[Kernel]] | None = None,
-        criterion: str = "kcost",
-        *,
-        C: float = 1.0,
-        weighting: str = "equal",
-        class_weight: Mapping[Any, float] | str | None = None,
-        standardize: bool = True,
-        rho: float = 1.0,
-        seed: int = 0,
-    ) -> None:
-        self.groups = groups
-        self.candidates = candidates
-        self.criterion = criterion
-        self.C = C
-        self.weighting = weighting
-        self.class_weight = class_weight
-        self.standardize = standardize
-        self.rho = rho
-        self.seed = seed
+    groups: Sequence[Sequence[int]] | Mapping[str, Sequence[int]] | None = None
+    candidates: Sequence[Kernel] | Mapping[str, Sequence[Kernel]] | None = None
+    criterion: str = "kcost"
+    _: KW_ONLY
+    C: float = 1.0
+    weighting: str = "equal"
+    class_weight: Mapping[Any, float] | str | None = None
+    standardize: bool = True
+    rho: float = 1.0
+    seed: int = 0
 
     def fit(self, X: ArrayLike, y: ArrayLike, patches: ArrayLike | None = None) -> Self:
         """Choose the kernel and train.

@@ -11,7 +11,7 @@ from sklearn import metrics
 
 from changekit import assess, draw_sample
 from changekit.io.arrays import as_dataarray
-from changekit.labels import runs
+from changekit.support import runs
 from changekit.support.grid import Grid
 from tests.helpers import TRANSFORM, refused, run, warned, write_tif
 from tests.layers import fill_in

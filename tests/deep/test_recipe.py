@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import changekit as ck
+from changekit.engine.cache import Cache
 from changekit.features.filters import with_halo
 from changekit.features.pretrained import group
 from changekit.features.pretrained.group import NetworkFeatures
@@ -23,7 +24,7 @@ def small_tiles(monkeypatch):
 
 
 def forget(monkeypatch):
-    monkeypatch.setattr(group, "_kept", group._Kept())
+    monkeypatch.setattr(group, "_kept", Cache(lambda: group._KEPT_BYTES))
 
 
 def fitted(before, after, backbone):
@@ -75,7 +76,8 @@ def test_the_cache_is_bounded(monkeypatch):
     monkeypatch.setattr(group, "_KEPT_BYTES", 250)
     made = []
     for key in "abacab":
-        group._kept.fetch((key,), lambda key=key: made.append(key) or [np.zeros(100, np.uint8)])
+        cells = group._Cells([np.zeros(50, np.uint8)] * 2)
+        group._kept.fetch(key, lambda key=key, cells=cells: made.append(key) or cells)
     assert made == list("abcb")
 
 

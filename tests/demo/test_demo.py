@@ -89,7 +89,7 @@ def test_one_existing_file_stops_them_all_unless_overwriting(tmp_path):
 
 def test_a_file_in_place_of_the_folder_is_named(tmp_path):
     (tmp_path / "demo").touch()
-    with refused("demo-folder"):
+    with refused("folder-not-made"):
         write_sample(tmp_path / "demo", 64)
 
 

@@ -18,10 +18,11 @@ from rasterio.vrt import WarpedVRT
 from skimage.measure import label
 
 from changekit.io.arrays import as_dataarray
-from changekit.labels import layer, runs
+from changekit.labels import layer
 from changekit.labels import pixels as labels_module
 from changekit.labels.layer import open_classes
 from changekit.labels.pixels import read_labels
+from changekit.support import runs
 from changekit.support.grid import Grid, Window
 from tests.helpers import CRS, TRANSFORM, refused, warned, write_tif
 

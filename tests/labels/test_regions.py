@@ -14,8 +14,8 @@ from rasterio.features import rasterize
 
 from changekit.io.vectors.regions import Region
 from changekit.io.vectors.scanlines import Scanlines, paint
-from changekit.labels.runs import Runs, overlay
 from changekit.support.grid import Grid, Window, apply_affine
+from changekit.support.runs import Runs, overlay
 from tests.helpers import refused
 
 TALL = Window(0, 0, 1100, 30)
@@ -23,7 +23,7 @@ TALL = Window(0, 0, 1100, 30)
 
 def held(scanlines, window, owner):
     spans = scanlines.spans(window)
-    rows, starts, stops, _ = (column[spans.owners == owner] for column in spans)
+    rows, starts, stops, _ = (column[spans.classes == owner] for column in spans)
     return paint((rows, starts, stops, np.ones_like(rows)), window, 0)
 
 

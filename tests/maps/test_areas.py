@@ -221,4 +221,6 @@ def test_overlapping_features_of_a_zone_count_once_outside_the_map(folder):
 
 def test_a_table_shows_itself_with_names_as_text(folder):
     write_map("odd.tif", two_squares(), {0: "unchanged", 1: "<b>&"})
-    assert "<td>&lt;b&gt;&amp;</td><td>100</td>" in ck.areas("odd.tif")._repr_html_()
+    assert "<td>&lt;b&gt;&amp;</td><td>100</td>" in "".join(
+        ck.areas("odd.tif")._repr_html_().split()
+    )

@@ -1,15 +1,14 @@
 """The feature group of a pretrained network: its layers at each date, and their likeness."""
 
 import hashlib
-import threading
-from collections import OrderedDict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from changekit.engine.cache import Cache
 from changekit.engine.workers import walk
 from changekit.features.filters import trim, with_halo
 from changekit.features.groups import tiles_of
@@ -25,6 +24,8 @@ _PYRAMID_TILES, _TRANSFORMER_TILES = (1024, 96), (256, 32)
 _FIT_PIXELS, _FIT_TILES, _FIT_CELLS = 20_000, 32, 8_000
 #: Enough for the tiles of 8,192² pixels, so that training and mapping share one forward pass.
 _KEPT_BYTES = 144 * 2**20
+#: The cells of the tiles seen last, by their content. A hit never changes a result.
+_kept = Cache(lambda: _KEPT_BYTES)
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,11 +113,11 @@ class NetworkFeatures:
         return _hash(*(a for layer in self.layers for a in (layer.axes, layer.centre)))
 
     def _cells(self, view: "_View", output: list[Any] | None = None) -> list[np.ndarray]:
-        def compute() -> list[np.ndarray]:
+        def compute() -> _Cells:
             layers = output or view.layers(open_network(self.weights))
-            return [layer(*dates) for layer, dates in zip(self.layers, layers, strict=True)]
+            return _Cells(layer(*dates) for layer, dates in zip(self.layers, layers, strict=True))
 
-        return _kept.fetch((self.weights, self._identity, _hash(*view.pictures)), compute)
+        return _kept.fetch((self.weights, self._identity, _hash(*view.pictures)), compute).result()
 
 
 class _View(NamedTuple):
@@ -176,29 +177,12 @@ class Columns:
         return np.asarray(self[:, :, :], dtype)
 
 
-class _Kept:
-    """The cells of the tiles seen last, by their content. A hit never changes a result."""
+class _Cells(list[np.ndarray]):
+    """The (column, y, x) of each layer for one tile."""
 
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._cells: OrderedDict[tuple, list[np.ndarray]] = OrderedDict()
-        self._bytes = 0
-
-    def fetch(self, key: tuple, compute: Callable[[], list[np.ndarray]]) -> list[np.ndarray]:
-        with self._lock:
-            if key in self._cells:
-                self._cells.move_to_end(key)
-                return self._cells[key]
-        cells = compute()
-        with self._lock:
-            if self._cells.setdefault(key, cells) is cells:
-                self._bytes += sum(layer.nbytes for layer in cells)
-            while self._bytes > _KEPT_BYTES:
-                self._bytes -= sum(layer.nbytes for layer in self._cells.popitem(last=False)[1])
-        return cells
-
-
-_kept = _Kept()
+    @property
+    def nbytes(self) -> int:
+        return sum(layer.nbytes for layer in self)
 
 
 def _hash(*arrays: np.ndarray) -> str:

@@ -24,7 +24,7 @@ from changekit.io.vectors.placing import (
     reaching_out,
     reprojected,
 )
-from changekit.io.vectors.scanlines import Scanlines, paint, single_parts
+from changekit.io.vectors.scanlines import Scanlines, single_parts
 from changekit.io.vectors.vector_input import read_layer
 from changekit.support.grid import Grid, Window, align
 
@@ -51,8 +51,7 @@ class Region(Image):
 
     def burn(self, window: Window) -> np.ndarray:
         """Which pixels of a window are in the region. None past the edge of the grid are."""
-        rows, starts, stops, _ = self._scanlines.spans(window)
-        return paint((rows, starts, stops, np.ones_like(rows)), window, 0).view(bool)
+        return self._scanlines.spans(window).fill(np.zeros(window.shape, bool), window, True)
 
     def _load(self, out: np.ndarray, window: Window) -> None:
         out[0] = self.burn(window)

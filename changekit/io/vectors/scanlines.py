@@ -4,24 +4,15 @@ The cost follows the length of the outlines, whatever the area, the holes and th
 """
 
 import itertools
-from typing import NamedTuple
 
 import numpy as np
 import shapely
 
 from changekit.support.grid import Window
+from changekit.support.runs import Runs, ranges
 
 _BAND_ROWS = 512
 _CROSSINGS_AT_ONCE = 2**18
-
-
-class Spans(NamedTuple):
-    """Columns ``starts:stops`` of ``rows``, each held by the shape at one of ``owners``."""
-
-    rows: np.ndarray
-    starts: np.ndarray
-    stops: np.ndarray
-    owners: np.ndarray
 
 
 class Scanlines:
@@ -58,8 +49,8 @@ class Scanlines:
         edges = (np.append(firsts, self._bands[-1:] + 1) * _BAND_ROWS).tolist()
         return [Window(a, left, b, right).clip(self.extent) for a, b in itertools.pairwise(edges)]
 
-    def spans(self, window: Window) -> Spans:
-        """Those inside a window. The spans of one owner do not overlap."""
+    def spans(self, window: Window) -> Runs:
+        """Those inside a window, with their owners as classes. One owner's do not overlap."""
         top, left, bottom, right = window = window.clip(self.extent)
         bands = top // _BAND_ROWS, (bottom - 1) // _BAND_ROWS + 1
         near = np.arange(*self._bands.searchsorted(bands))
@@ -77,12 +68,11 @@ class Scanlines:
         starts, stops = _merged(*(self._owners[parts] * size + places).T)
         owners, places = np.divmod(starts, size)
         rows, columns = np.divmod(places, pitch)
-        return Spans(rows + top, columns + left, columns + left + stops - starts, owners)
+        return Runs(rows + top, columns + left, columns + left + stops - starts, owners)
 
     def hull(self) -> Window:
         """The smallest window that holds all the spans."""
-        held = (spans for spans in map(self.spans, self.bands()) if len(spans.rows))
-        sides = [(s.rows[0], s.starts.min(), s.rows[-1] + 1, s.stops.max()) for s in held]
+        sides = [spans.box() for spans in map(self.spans, self.bands()) if len(spans.rows)]
         tops, lefts, bottoms, rights = np.transpose(sides or [(0, 0, 0, 0)]).tolist()
         return Window(min(tops), min(lefts), max(bottoms), max(rights))
 
@@ -94,7 +84,7 @@ class Scanlines:
         for spans in map(self.spans, self.bands()):
             ends = spans.rows * pitch + np.array([spans.starts, spans.stops])
             which, ranks = ranges(*np.searchsorted(places[order], ends))
-            found.append(np.array([spans.owners[which], order[ranks]]))
+            found.append(np.array([spans.classes[which], order[ranks]]))
         owners, held = np.hstack(found)
         by_owner = np.argsort(owners, kind="stable")
         return np.split(held[by_owner], np.searchsorted(owners[by_owner], range(1, count)))
@@ -105,24 +95,6 @@ class Scanlines:
         for _, starts, stops, owners in map(self.spans, self.bands()):
             np.add.at(counts, owners, stops - starts)
         return counts
-
-
-def paint(spans: tuple[np.ndarray, ...], window: Window, background: int) -> np.ndarray:
-    """A uint8 block of rows, starts, stops and values that are in order and do not overlap."""
-    rows, starts, stops, values = spans
-    height, width = window.shape
-    edges = np.column_stack([starts, stops]) + ((rows - window.top) * width - window.left)[:, None]
-    stretches = np.full(2 * len(rows) + 1, background, np.uint8)
-    stretches[1::2] = values
-    lengths = np.diff(edges.ravel(), prepend=0, append=height * width)
-    return stretches.repeat(lengths).reshape(height, width)
-
-
-def ranges(starts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For every whole number in each range: the position of its range, and itself."""
-    lengths = np.maximum(stops - starts, 0)
-    which = np.repeat(np.arange(len(lengths)), lengths)
-    return which, (starts - np.cumsum(lengths) + lengths)[which] + np.arange(len(which))
 
 
 def single_parts(shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

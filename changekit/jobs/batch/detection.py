@@ -22,7 +22,7 @@ from changekit.jobs.batch.listing import list_pairs
 from changekit.jobs.batch.walking import each_pair
 from changekit.jobs.delivery import Delivery, run
 from changekit.notices import Notice
-from changekit.support.files import PathLike, check_outputs, existing_files
+from changekit.support.files import PathLike, check_outputs, existing_files, make_folder
 from changekit.support.paths import display_name, relative
 from changekit.version import __version__
 
@@ -133,10 +133,7 @@ def _folder(output: PathLike, *inputs: PathLike | None) -> Path:
         raise OutputError("folder-named-as-map", folder)
     if any(one is not None and Path(one).resolve() == folder.resolve() for one in inputs):
         raise OutputError("maps-among-inputs", folder)
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise OutputError("folder-not-made", folder, cause=error.strerror) from error
+    make_folder(folder)
     return folder
 
 

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from changekit.labels.runs import allocate
 from changekit.maps.assessment.estimates import reach
+from changekit.support.runs import allocate
 
 #: The fewest points that a zone is given.
 ZONE_POINTS = 30

@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from changekit.labels.layer import ClassLayer
-from changekit.labels.runs import Runs, find_runs
-from changekit.maps.patches import fill_runs
 from changekit.support.grid import Window
 from changekit.support.grid.area import AreaTally
 from changekit.support.legend import NODATA, complete_names
+from changekit.support.runs import Runs, find_runs
 
 if TYPE_CHECKING:
     from changekit.maps.zone_layer import Zones
@@ -65,8 +64,8 @@ class Strata:
     def _numbers(self, window: Window, codes: np.ndarray) -> np.ndarray:
         if not self._scanlines:
             return codes
-        spans = Runs(*self._scanlines.spans(window))
+        spans = self._scanlines.spans(window)
         zones = np.zeros(window.shape, np.int32)
         largest_first = spans.take(np.argsort(-self._sizes[spans.classes], kind="stable"))
-        fill_runs(zones, window, largest_first, largest_first.classes + 1)
+        largest_first.fill(zones, window, largest_first.classes + 1)
         return np.where(codes == NODATA, NODATA, 256 * zones + codes)

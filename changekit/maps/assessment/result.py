@@ -9,7 +9,7 @@ import numpy as np
 from changekit.maps.assessment.confusion import Figures
 from changekit.maps.assessment.estimates import Estimate
 from changekit.maps.assessment.mcnemar import McNemar
-from changekit.support.notebook import Table, html_table
+from changekit.support.notebook import Table
 
 
 class Area(NamedTuple):
@@ -77,9 +77,9 @@ class Assessment:
 
     def _repr_html_(self) -> str:
         caption = f"Accuracy {self.accuracy:.3f}, kappa {self.kappa:.3f}"
-        areas, figures = self.area_table(), html_table(self.class_table(), caption)
+        areas, figures = self.area_table(), self.class_table().html(caption)
         title = f"Areas ({self.area_unit}), with 95% intervals"
-        return figures + html_table(areas, title) if areas else figures
+        return figures + areas.html(title) if areas else figures
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values that are valid JSON: None stands for NaN."""

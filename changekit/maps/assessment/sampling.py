@@ -8,13 +8,13 @@ import numpy as np
 from changekit import feedback
 from changekit.errors import InputError
 from changekit.labels.layer import open_classes
-from changekit.labels.runs import Picker
 from changekit.maps.assessment import allocation
 from changekit.maps.assessment.answers import CHECKSUM_FIELD, with_checksum
 from changekit.maps.assessment.census import Census, Strata
 from changekit.maps.assessment.scoring import assess_with_answers
 from changekit.support.files import PathLike, check_outputs
 from changekit.support.legend import is_change_map
+from changekit.support.runs import Picker
 
 if TYPE_CHECKING:
     import geopandas

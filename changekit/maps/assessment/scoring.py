@@ -12,14 +12,12 @@ from changekit.feedback import listed
 from changekit.io.vectors.layers import is_vector
 from changekit.labels.layer import ClassLayer, open_classes, open_labelled
 from changekit.labels.naming import refuse_compression_noise, warn_of_numbered_kinds
-from changekit.labels.runs import Read
 from changekit.maps.assessment.answers import Answers, recognise, sample_points
 from changekit.maps.assessment.census import Census
 from changekit.maps.assessment.confusion import Confusion
 from changekit.maps.assessment.estimates import Estimate, StratifiedSample
 from changekit.maps.assessment.mcnemar import McNemar
 from changekit.maps.assessment.result import Area, Assessment
-from changekit.maps.beside import tags_of
 from changekit.support.grid import Window
 from changekit.support.legend import (
     CHANGED,
@@ -29,6 +27,7 @@ from changekit.support.legend import (
     is_change_map,
     name_key,
 )
+from changekit.support.runs import Read
 
 _WHOLE = 0.99  # the share of a map from which a reference counts as covering it
 
@@ -96,7 +95,7 @@ def assess_with_answers(
     drawn = sample_points(truth)
     tally = _Tally(found, truth, other, excluded, drawn)
     tally.tell_what_is_left_out()
-    merged, names = _match_classes(map, found, reference, truth, tally.counts[:NODATA, :NODATA])
+    merged, names = _match_classes(found, reference, truth, tally.counts[:NODATA, :NODATA])
     merge = _merging(merged)
     counts = _confusion(names, merge[:, None], merge[None, :], tally.counts)
     result, answers = assessment_of(counts, names), None
@@ -192,7 +191,7 @@ def _says_only_changed(layer: ClassLayer) -> bool:
 
 
 def _match_classes(
-    map: Any, found: ClassLayer, reference: Any, truth: ClassLayer, counts: np.ndarray
+    found: ClassLayer, reference: Any, truth: ClassLayer, counts: np.ndarray
 ) -> tuple[bool, dict[int, str]]:
     """Whether all kinds of change count as one, and the name of each class that is then left."""
     mapped = {*found.names, *np.flatnonzero(counts.any(axis=0)).tolist()}
@@ -206,7 +205,7 @@ def _match_classes(
         feedback.warn("reference-without-zero", truth.name, values=listed(sorted(true)))
     kinds = true - {0}
     # A burn graded by severity is still a burn, and any transition is a change.
-    is_subdivided = bool({"severity", "transitions"} & tags_of(map).keys())
+    is_subdivided = bool({"severity", "transitions"} & found.tags.keys())
     is_one_kind = len(kinds) == 1 and (not kinds & mapped if truth.names else kinds == {1})
     if _says_only_changed(found) or _says_only_changed(truth) or (is_subdivided and is_one_kind):
         if max(len(mapped - {0}), len(kinds)) > 1:

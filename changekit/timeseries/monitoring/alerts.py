@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from changekit.labels.patches import Patches
-from changekit.labels.runs import Runs
 from changekit.support.grid import Window
+from changekit.support.runs import Runs
 from changekit.timeseries.monitoring.update import CONFIRMED, ENDED
 
 #: A row of the table, each field of which is stored. Days are the state's, and 0 is none.

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from changekit.engine.workers import in_threads
-from changekit.io.vectors.scanlines import Scanlines, ranges
+from changekit.io.vectors.scanlines import Scanlines
 from changekit.maps.zone_layer import Zones
 from changekit.support.grid import Window
 from changekit.support.grid.area import SQUARE_METRES_PER_HECTARE, has_areas
+from changekit.support.runs import ranges
 from changekit.timeseries.monitoring.alerts import Alerts, find, keys
 from changekit.timeseries.monitoring.state import NEVER, OUTSIDE, State
 
@@ -153,7 +154,7 @@ def _last_clear_counts(
             spans = lines.spans(window)
             span, columns = ranges(spans.starts, spans.stops)
             own = block[spans.rows[span] - window.top, columns - window.left]
-            np.add.at(counts[1:].ravel(), spans.owners[span] * (len(days) + 1) + positions[own], 1)
+            np.add.at(counts[1:].ravel(), spans.classes[span] * (len(days) + 1) + positions[own], 1)
         return counts
 
     return np.asarray(sum(in_threads(count, blocks(state))))[:, :-1]

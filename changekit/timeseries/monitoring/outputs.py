@@ -11,11 +11,11 @@ from changekit.io.geotiff import Header, open_outputs
 from changekit.io.tiles import Tiles, compress
 from changekit.io.vectors.vector_output import write_features
 from changekit.labels.patches import Patches
-from changekit.labels.runs import Runs
 from changekit.maps.outlines import on_ground, trace
 from changekit.support.grid import Window
 from changekit.support.grid.align import is_located
 from changekit.support.grid.area import SQUARE_METRES_PER_HECTARE, has_areas
+from changekit.support.runs import Runs
 from changekit.timeseries.dating import NODATA, date_codes
 from changekit.timeseries.monitoring.bulletin import blocks
 from changekit.timeseries.monitoring.state import NEVER, OUTSIDE, State

@@ -1,6 +1,6 @@
-"""Count and sample the pixels of a class raster of any size, a few rows at a time.
+"""Runs, the stretches of one class along a row, of which labels and polygons have very few.
 
-The work is done on runs, stretches of one class along a row, of which labels have very few.
+With them the pixels of a raster of any size are counted and sampled, a few rows at a time.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from changekit.compiled.jit import in_place
 from changekit.support.grid import Grid, Window
 from changekit.support.legend import NODATA
 
@@ -21,7 +22,7 @@ _MOST_STRIP_PIXELS = 2**24
 
 
 class Runs(NamedTuple):
-    """Columns ``starts:stops`` of ``rows``, in row-major order."""
+    """Columns ``starts:stops`` of ``rows``. A class may stand for a shape or a patch."""
 
     rows: np.ndarray
     starts: np.ndarray
@@ -39,9 +40,33 @@ class Runs(NamedTuple):
         """A number for each run that sorts them by row and then by column."""
         return self.rows << PLACE_BITS | self.starts
 
-    def counts(self) -> np.ndarray:
-        """The pixels of each code."""
-        return np.bincount(self.classes, self.stops - self.starts, NODATA).astype(np.int64)
+    def box(self) -> Window:
+        """The smallest window that holds them all."""
+        edges = self.rows.min(), self.starts.min(), self.rows.max() + 1, self.stops.max()
+        return Window(*map(int, edges))
+
+    def fill(self, block: np.ndarray, window: Window, values: np.ndarray | int) -> np.ndarray:
+        """Set their pixels, in their order, in a block that covers a window, and return it."""
+        values = np.broadcast_to(values, self.rows.shape).astype(block.dtype)
+        rows, left = self.rows - window.top, window.left
+        _fill(block, rows, self.starts - left, self.stops - left, values)
+        return block
+
+
+@in_place
+def _fill(
+    block: np.ndarray, rows: np.ndarray, starts: np.ndarray, stops: np.ndarray, values: np.ndarray
+) -> None:
+    for run in range(len(rows)):
+        for column in range(starts[run], stops[run]):
+            block[rows[run], column] = values[run]
+
+
+def ranges(starts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For every whole number in each range: the position of its range, and itself."""
+    lengths = np.maximum(stops - starts, 0)
+    which = np.repeat(np.arange(len(lengths)), lengths)
+    return which, (starts - np.cumsum(lengths) + lengths)[which] + np.arange(len(which))
 
 
 def strips(grid: Grid, block_rows: int) -> list[Window]:
@@ -53,7 +78,7 @@ def strips(grid: Grid, block_rows: int) -> list[Window]:
 
 
 def find_runs(window: Window, block: np.ndarray, background: int = NODATA) -> Runs:
-    """The runs of every class but ``background``."""
+    """The runs of every class but ``background``, in row-major order."""
     flat, width = block.ravel(), window.shape[1]
     begins = np.empty(flat.size + 1, bool)
     np.not_equal(flat[1:], flat[:-1], out=begins[1:-1])

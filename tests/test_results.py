@@ -25,7 +25,7 @@ def test_a_detection_is_a_table_whose_names_stay_text(tmp_path):
     assert frame.pixels["changed"] == changed
     assert frame.area_ha["changed"] == pytest.approx(changed / 100, rel=1e-2)
     shown = ck.Detection(result.detector, {"<b>wet": 3}, None)._repr_html_()
-    assert "<td>&lt;b&gt;wet</td><td>3</td>" in shown
+    assert "<td>&lt;b&gt;wet</td><td>3</td>" in "".join(shown.split())
 
 
 def test_a_timeline_gives_datetimes_by_date_and_by_pixel(tmp_path):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from affine import Affine
 
 from changekit.app.classes import Classes
 from changekit.app.pyramid import (
@@ -28,7 +29,7 @@ from changekit.imagery.pair import Pair
 from changekit.jobs.arguments import Setup
 from changekit.labels.pixels import Labels
 from changekit.support.grid import Grid, Window
-from changekit.support.grid.area import SQUARE_METRES_PER_HECTARE, pixel_areas
+from changekit.support.grid.area import SQUARE_METRES_PER_HECTARE, has_areas, pixel_areas
 from changekit.support.legend import NODATA
 
 #: The cells whose features are held: those of the whole scene, and those of a screen or so.
@@ -55,6 +56,7 @@ class Fit:
 class LiveMap:
     def __init__(self, pair: Pair, setup: Setup) -> None:
         self._pair, self._grid, self._setup = pair, pair.clipped.grid, setup
+        self.unit = "ha" if has_areas(self._grid) else "pixels"
         self._learner = Learner(pair, setup.options)
         with single_threaded_libraries():
             self.stack, start = self._learner.stack, self._learner.start
@@ -71,9 +73,7 @@ class LiveMap:
         self.guesses = self.guess_rule = None
         if guess:
             self.guess_rule = rule = guess.prepare(pair)[1]
-
-            compute = _guessing(pair, rule)
-            self.guesses = Pyramid(compute, scene, 2, self.step, 8 * _KEPT_CELLS)
+            self.guesses = Pyramid(_guessing(pair, rule), scene, 2, self.step, 8 * _KEPT_CELLS)
 
     def survey(self, pictures: Pyramid, *, labelled: bool) -> Generator[float, None, None]:
         """Fill the pyramids, those of the first view first. Yields the share that is done."""
@@ -115,22 +115,16 @@ class LiveMap:
             return fit
         return Fit(model, classes, *self._decide(fit, source, source.scene, self.step))
 
-    def classes(self, fit: Fit, window: Window, step: int) -> np.ndarray:
-        """The map of a window, as places in the list of classes."""
-        if fit.whole is not None and step >= self.step:
-            return thinned(fit.whole, self.step, window, step)
-        source = self.features if fit.trained else self.guesses
-        if source is None:
-            return np.zeros((1, 1), np.uint8)
-        return self._decide(fit, source, window, step)[0]
-
-    def evidence(self, fit: Fit, window: Window, step: int) -> np.ndarray:
-        """The evidence for change in a window. It is 0 where the model cannot decide."""
-        if fit.evidence is not None and step >= self.step:
-            return thinned(fit.evidence, self.step, window, step)
-        source = self.features if fit.trained else self.guesses
-        evidence = self._decide(fit, source, window, step)[1] if source else None
-        return np.full((1, 1), np.nan, np.float32) if evidence is None else evidence
+    def tile(self, fit: Fit, window: Window, step: int) -> tuple[np.ndarray, np.ndarray]:
+        """A window's places in the list of classes, and its evidence: 0 where that is undecided."""
+        if fit.whole is not None and fit.evidence is not None and step >= self.step:
+            places, evidence = fit.whole, fit.evidence
+            return thinned(places, self.step, window, step), thinned(
+                evidence, self.step, window, step
+            )
+        if source := self.features if fit.trained else self.guesses:
+            return self._decide(fit, source, window, step)
+        return np.zeros((1, 1), np.uint8), np.full((1, 1), np.nan, np.float32)
 
     def sizes(self, fit: Fit) -> list[float] | None:
         """The hectares of each class, or with no CRS its pixels, as the cells estimate them."""
@@ -140,22 +134,19 @@ class LiveMap:
         return sums[: len(fit.classes)].tolist()
 
     @cached_property
-    def unit(self) -> str:
-        return "pixels" if pixel_areas(self._grid, Window(0, 0, 1, 1)) is None else "ha"
-
-    @cached_property
     def _cell_sizes(self) -> np.ndarray:
-        shape, (a, b, c, d, e, f) = self.features.values.shape[1:], self._grid.transform[:6]
-        if self.unit == "pixels":
-            return np.full(shape, float(self.step**2)).ravel()
-        grid, step = self._grid, self.step
-        transform = type(grid.transform)(a * step, b * step, c, d * step, e * step, f)
-        cells = Grid((shape[0], shape[1]), transform, grid.crs)
+        grid, (_, height, width) = self._grid, self.features.values.shape
+        if not has_areas(grid):
+            return np.full(height * width, float(self.step**2))
+        (a, b, c, d, e, f), step = grid.transform[:6], self.step
+        cells = Grid(
+            (height, width), Affine(a * step, b * step, c, d * step, e * step, f), grid.crs
+        )
         return np.ravel(np.asarray(pixel_areas(cells, cells.window)) / SQUARE_METRES_PER_HECTARE)
 
     def _decide(
         self, fit: Fit, source: Pyramid, window: Window, step: int
-    ) -> tuple[np.ndarray, np.ndarray | None]:
+    ) -> tuple[np.ndarray, np.ndarray]:
         assert fit.model
         values = source.read(window, step)
         if isinstance(rule := fit.model.rule, PixelClassifier):
@@ -169,6 +160,7 @@ class LiveMap:
         places = np.full(NODATA + 1, NODATA, np.uint8)
         for code, name in fit.model.class_names.items():
             places[code] = fit.classes.of_map(code, name)
+        assert evidence is not None  # no first stage spares these rules any pixel
         return places[codes], evidence
 
 

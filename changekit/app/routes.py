@@ -129,14 +129,14 @@ def _image(session: Session, given: Mapping[str, Any]) -> Response:
 
 def _map(session: Session, given: Mapping[str, Any]) -> Response:
     fit = session.refitter.fit
-    classes = session.live.classes(fit, *_tile(session, given))
+    classes, _ = session.live.tile(fit, *_tile(session, given))
     colours = fit.classes.colours(session.store.contents.notes.get("colours", {}))
     return Response(map_tile(classes, list(colours.values())), media_type="image/png")
 
 
 def _doubt(session: Session, given: Mapping[str, Any]) -> Response:
     fit = session.refitter.fit
-    evidence = session.live.evidence(fit, *_tile(session, given))
+    _, evidence = session.live.tile(fit, *_tile(session, given))
     slope = fit.model.calibration.slope if fit.model else 1
     return Response(doubt_tile(slope * evidence), media_type="image/png")
 

@@ -10,7 +10,7 @@ import shapely
 from changekit.errors import InputError
 from changekit.io.vectors.layers import Layer
 from changekit.io.vectors.placing import to_pixels
-from changekit.io.vectors.scanlines import Scanlines
+from changekit.io.vectors.scanlines import Scanlines, single_parts
 from changekit.support.grid import Grid, apply_affine
 
 #: An area that is drawn in a layer of points becomes at most so many.
@@ -44,8 +44,8 @@ def drawn(tool: str, path: Any, size: float, grid: Grid) -> shapely.Geometry:
 
 def useful_parts(shape: shapely.Geometry, grid: Grid) -> np.ndarray:
     """The single points and polygons of a shape that label at least one pixel."""
-    parts = shapely.get_parts(shapely.get_parts(shape))
-    parts = parts[~shapely.is_empty(parts) & (shapely.get_dimensions(parts) != 1)]
+    parts, _ = single_parts(np.array([shape]))
+    parts = parts[shapely.get_dimensions(parts) != 1]
     return parts[Scanlines(parts, grid.window).counts() > 0] if len(parts) else parts
 
 

@@ -5,7 +5,7 @@ from numpy.random import Generator
 from scipy import ndimage
 
 from changekit.demo.landscape import Landscape, make_landscape, noise
-from changekit.demo.pair import SimulatedPair, check_size
+from changekit.demo.pair import SimulatedPair
 from changekit.demo.spectra import (
     BUILT,
     CHAR,
@@ -26,7 +26,6 @@ _REACHED_SHARE = 0.2
 
 def simulate_burn(size: int = 512, seed: int = 0) -> SimulatedPair:
     """Simulate six bands of surface reflectance, as (band, y, x), at both dates."""
-    check_size(size)
     random = np.random.default_rng(seed)
     land = make_landscape(size, random)
     built = land.roads | (land.village & (noise(size, 0.7, random) > 0.2))

@@ -5,7 +5,7 @@ from numpy.random import Generator
 from scipy import ndimage
 
 from changekit.demo.landscape import Landscape, make_landscape, noise
-from changekit.demo.pair import SimulatedPair, check_size
+from changekit.demo.pair import SimulatedPair
 
 #: Backscatter in decibels.
 _CROPS = (-15.0, -13.5, -12.5, -11.5, -10.5, -9.0, -8.0)
@@ -21,7 +21,6 @@ def simulate(size: int = 512, seed: int = 0) -> SimulatedPair:
         size: The side of the scene, from 64 to 2,048 pixels.
         seed: The same seed gives the same scene.
     """
-    check_size(size)
     random = np.random.default_rng(seed)
     land = make_landscape(size, random)
     count = land.fields.max() + 1

@@ -4,12 +4,16 @@ Lengths are in pixels of 10 m. The valley grows with the scene; fields and house
 """
 
 from dataclasses import dataclass
+from numbers import Integral
 
 import numpy as np
 from numpy.random import Generator
 from scipy import ndimage
 from scipy.spatial import KDTree
 
+from changekit.errors import InputError
+
+MIN_SIZE, MAX_SIZE = 64, 2048
 _FLOODED_SHARE = 0.19
 _DISTRICT_SIDE = 125
 
@@ -32,6 +36,8 @@ class Landscape:
 
 
 def make_landscape(size: int, random: Generator) -> Landscape:
+    if not (isinstance(size, Integral) and MIN_SIZE <= size <= MAX_SIZE):
+        raise InputError("demo-size", found=size, least=MIN_SIZE, most=MAX_SIZE)
     course = _meander(size, random)
     to_river = _distance_to(course, size)
     river = to_river < (1.5 + size / 200) * (1 + 0.15 * noise(size, 12, random))

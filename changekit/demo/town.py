@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from changekit.demo.landscape import make_landscape, noise
-from changekit.demo.pair import SimulatedPair, check_size
+from changekit.demo.pair import SimulatedPair
 from changekit.demo.spectra import BUILT, CROP, FOREST, STUBBLE, WATER, as_column, mix, observe
 
 COVERS = {10: "trees", 40: "crop", 50: "built", 80: "water"}
@@ -23,7 +23,6 @@ class SimulatedTown(SimulatedPair):
 
 def simulate_town(size: int = 512, seed: int = 0) -> SimulatedTown:
     """Simulate six bands of reflectance. Harvests and felling look much like the new estates."""
-    check_size(size)
     random = np.random.default_rng(seed)
     land = make_landscape(size, random)
     count = land.fields.max() + 1

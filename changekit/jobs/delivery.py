@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from changekit.change.mapping import Map
-from changekit.errors import InputError
+from changekit.errors import InputError, OutputError
 from changekit.feedback import collect_warnings, tell
 from changekit.imagery.pair import Pair
 from changekit.io.geotiff import Header, check_geotiff_name, open_outputs
@@ -56,10 +56,8 @@ class Delivery:
     def __post_init__(self) -> None:
         for raster in filter(None, (self.output, self.score, self.indices)):
             check_geotiff_name(raster)
-        if self.quicklook is not None:
-            from changekit.reports.figure import check_quicklook
-
-            check_quicklook(self.quicklook)
+        if self.quicklook is not None and Path(self.quicklook).suffix.lower() != ".png":
+            raise OutputError("quicklook-format", self.quicklook)
 
     @classmethod
     def of(cls, arguments: Mapping[str, Any]) -> "Delivery":

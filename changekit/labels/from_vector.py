@@ -26,6 +26,7 @@ from changekit.labels.naming import RawClass, parse_class
 from changekit.notices import notice
 from changekit.support.grid import Grid, Window
 from changekit.support.legend import NODATA
+from changekit.support.painting import paint
 from changekit.support.runs import Runs, overlay
 
 _NO_DATE = {"", "0", "-", "?", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "unknown"}
@@ -73,7 +74,7 @@ class VectorClasses:
 
     def read(self, window: Window) -> np.ndarray:
         runs = self.runs(window)
-        return runs.fill(np.full(window.shape, NODATA, np.uint8), window, runs.classes)
+        return paint(runs, np.full(window.shape, NODATA, np.uint8), window, runs.classes)
 
     def runs(self, window: Window) -> Runs:
         """A pixel has the class of the shapes that hold it, unless they disagree."""

@@ -1,21 +1,22 @@
 """Where a pixel is on the Earth."""
 
-from functools import lru_cache
+from contextlib import suppress
 
 import numpy as np
-import pyproj
 
+from changekit.errors import InputError
 from changekit.support.grid import Grid, apply_affine
-from changekit.support.grid.align import is_located
+from changekit.support.grid.align import is_located, transformer
 
 
 def degrees(grid: Grid, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """Latitudes and longitudes in WGS 84, along a new last axis. They are NaN off the Earth."""
     found = np.full((*np.shape(rows), 2), np.nan)
-    if transformer := _to_degrees(grid):
-        longitudes, latitudes = transformer.transform(*apply_affine(grid.transform, columns, rows))
-        places = np.stack([latitudes, longitudes], axis=-1)
-        np.copyto(found, places, where=abs(places[..., :1]) <= 90)
+    if grid.crs and is_located(grid):
+        with suppress(InputError):  # a local survey grid, or another planet
+            to_degrees = transformer(grid.crs.to_wkt(), "EPSG:4326").transform
+            places = np.stack(to_degrees(*apply_affine(grid.transform, columns, rows))[::-1], -1)
+            np.copyto(found, places, where=abs(places[..., :1]) <= 90)
     return found
 
 
@@ -27,13 +28,3 @@ def in_degrees(grid: Grid, row: float, column: float, digits: int = 5) -> str | 
     longitude = (longitude + 180) % 360 - 180
     north, east = "S" if latitude < 0 else "N", "W" if longitude < 0 else "E"
     return f"{abs(latitude):.{digits}f}° {north}, {abs(longitude):.{digits}f}° {east}"
-
-
-@lru_cache(maxsize=4)
-def _to_degrees(grid: Grid) -> pyproj.Transformer | None:
-    if not (grid.crs and is_located(grid)):
-        return None
-    try:
-        return pyproj.Transformer.from_crs(grid.crs, "EPSG:4326", always_xy=True)
-    except pyproj.exceptions.ProjError:  # a local survey grid, or another planet
-        return None

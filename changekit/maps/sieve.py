@@ -18,6 +18,7 @@ from changekit.support.files import PathLike
 from changekit.support.grid import Grid, Window
 from changekit.support.grid.area import SQUARE_METRES_PER_HECTARE, has_areas
 from changekit.support.legend import NODATA, is_change_map
+from changekit.support.painting import paint
 from changekit.support.runs import Runs
 
 if TYPE_CHECKING:
@@ -157,5 +158,5 @@ class Sieve:
         if small is None:
             small = self._unit.survey(self._coding, window, layers)[1]
         classes = self._coding.classes(layers).copy()
-        small.take(~np.isin(small.classes, self._large[window])).fill(classes, window, 0)
+        paint(small.take(~np.isin(small.classes, self._large[window])), classes, window, 0)
         return self._coding.with_classes(layers, classes)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from changekit.engine.workers import walk
-from changekit.errors import InputError
+from changekit.errors import InputError, require_choice
 from changekit.labels.layer import ClassLayer
 from changekit.maps.patches import run_areas
 from changekit.support.grid import Window
@@ -43,8 +43,7 @@ Totals = dict[Key, np.ndarray]
 
 def period_of(layer: ClassLayer, by: str | None, known: Sequence[str]) -> str | None:
     """The user's choice of period, by default a month. It is None for a map with no dates."""
-    if by is not None and by not in known:
-        raise InputError("unknown-period", by, known=", ".join(known))
+    require_choice("period", "month" if by is None else by, known)
     if by and not layer.series:
         raise InputError("period-needs-dates", layer.name)
     return by or ("month" if layer.series else None)

@@ -1,18 +1,16 @@
 """A map as a matplotlib figure."""
 
 import warnings
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from changekit.errors import OutputError
 from changekit.imagery.image import Image
 from changekit.imagery.pair import Pair
 from changekit.labels.layer import open_classes
 from changekit.reports.overlay import filled
 from changekit.reports.view import Overview, view_of, views
-from changekit.support.files import PathLike, atomic_output, check_outputs
+from changekit.support.files import PathLike, atomic_output
 from changekit.support.legend import NODATA, PALE_GREY
 
 # matplotlib is imported where it is used: it is slow to load, and the page does not need it.
@@ -27,20 +25,12 @@ _LONGEST_SIDE = 1000
 _MOST_IN_LEGEND, _LEGEND_COLUMNS, _LONGEST_NAME = 24, 4, 36
 
 
-def check_quicklook(path: PathLike) -> None:
-    """Refuse a name that is not a PNG file's, before the map is made."""
-    if Path(path).suffix.lower() != ".png":
-        raise OutputError("quicklook-format", path)
-
-
 def write_quicklook(
     path: PathLike, change: Any, pair: Pair | None = None, *, overwrite: bool = False
 ) -> None:
     """Write a PNG of both dates and the change, or with no pair of the change alone."""
     from matplotlib.figure import Figure
 
-    check_quicklook(path)
-    check_outputs([path], overwrite=overwrite, inputs=[change, pair and pair.files])
     figure = _compose(Figure(), views(open_classes(change), _dates(pair), _LONGEST_SIDE))
     with atomic_output(path, overwrite=overwrite) as draft, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")

@@ -7,6 +7,7 @@ from changekit.labels.patches import Patches
 from changekit.maps.patches import Patch, runs_of_change
 from changekit.reports.overlay import widened
 from changekit.support.grid import Window
+from changekit.support.painting import paint
 
 #: A point this many pixels from the edge of its patch is well inside it.
 _DEEP_ENOUGH = 16
@@ -26,7 +27,7 @@ def surroundings(
 def pixels_of(patch: Patch, layer: ClassLayer, window: Window) -> np.ndarray:
     """Which pixels of its `surroundings` are its own."""
     patches = Patches(runs_of_change(window, layer.read(window)), window)
-    numbers = patches.runs.fill(np.full(window.shape, -1), window, patches.of_runs)
+    numbers = paint(patches.runs, np.full(window.shape, -1), window, patches.of_runs)
     return numbers == numbers[patch.edge[0] - window.top, patch.edge[1] - window.left]
 
 

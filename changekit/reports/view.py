@@ -11,6 +11,7 @@ from changekit.engine.workers import walk
 from changekit.imagery.image import Image
 from changekit.labels.layer import ClassLayer
 from changekit.maps.beside import on_map, windows_beside
+from changekit.reports import wording
 from changekit.reports.sketch import Cells, Sketch, cell_means
 from changekit.reports.stretch import shown_bands, stretch
 from changekit.support.grid import Window
@@ -73,7 +74,7 @@ class Overview:
         across = self.pixel_size[1] * self.step * self.classes.shape[1]
         power = 10 ** math.floor(math.log10(across / 4))
         metres = max(n * power for n in (1, 2, 5) if n == 1 or n * power <= across / 4)
-        return metres / across, f"{metres / 1000:,g} km" if metres >= 1000 else f"{metres:g} m"
+        return metres / across, wording.distance(metres)
 
 
 def views(layer: ClassLayer, dates: Sequence[Image], longest_side: int) -> list[Overview]:

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.metrics import confusion_matrix
 from sklearn.model_selection import StratifiedKFold
 
 from changekit.errors import InputError
@@ -34,7 +35,8 @@ class Evaluation:
     @property
     def confusion(self) -> Confusion:
         """Has ``accuracy``, ``precision``, ``recall``, ``f1``, ``kappa`` and ``per_class``."""
-        return Confusion.from_labels(self.truth, self.found)
+        classes = np.union1d(self.truth, self.found)
+        return Confusion(tuple(classes.tolist()), confusion_matrix(self.truth, self.found))
 
     def against(self, other: "Evaluation") -> McNemar:
         """McNemar's test of this classifier against another, on the same images."""

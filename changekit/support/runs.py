@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from changekit.compiled.jit import in_place
 from changekit.support.grid import Grid, Window
 from changekit.support.legend import NODATA
 
@@ -44,22 +43,6 @@ class Runs(NamedTuple):
         """The smallest window that holds them all."""
         edges = self.rows.min(), self.starts.min(), self.rows.max() + 1, self.stops.max()
         return Window(*map(int, edges))
-
-    def fill(self, block: np.ndarray, window: Window, values: np.ndarray | int) -> np.ndarray:
-        """Set their pixels, in their order, in a block that covers a window, and return it."""
-        values = np.broadcast_to(values, self.rows.shape).astype(block.dtype)
-        rows, left = self.rows - window.top, window.left
-        _fill(block, rows, self.starts - left, self.stops - left, values)
-        return block
-
-
-@in_place
-def _fill(
-    block: np.ndarray, rows: np.ndarray, starts: np.ndarray, stops: np.ndarray, values: np.ndarray
-) -> None:
-    for run in range(len(rows)):
-        for column in range(starts[run], stops[run]):
-            block[rows[run], column] = values[run]
 
 
 def ranges(starts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

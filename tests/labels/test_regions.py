@@ -13,8 +13,9 @@ from rasterio.crs import CRS
 from rasterio.features import rasterize
 
 from changekit.io.vectors.regions import Region
-from changekit.io.vectors.scanlines import Scanlines, paint
+from changekit.io.vectors.scanlines import Scanlines
 from changekit.support.grid import Grid, Window, apply_affine
+from changekit.support.painting import paint
 from changekit.support.runs import Runs, overlay
 from tests.helpers import refused
 
@@ -23,8 +24,7 @@ TALL = Window(0, 0, 1100, 30)
 
 def held(scanlines, window, owner):
     spans = scanlines.spans(window)
-    rows, starts, stops, _ = (column[spans.classes == owner] for column in spans)
-    return paint((rows, starts, stops, np.ones_like(rows)), window, 0)
+    return paint(spans.take(spans.classes == owner), np.zeros(window.shape, np.uint8), window, 1)
 
 
 @given(st.integers(0, 999), st.integers(-9, 900), st.integers(-9, 25))
@@ -56,9 +56,10 @@ def test_overlaid_runs_keep_the_pixels_that_all_agree_on(seed):
     agreed, contested = overlay(Runs(rows, starts, starts + lengths, classes))
     window = Window(0, 0, 3, 20)
     assert np.array_equal(
-        paint(agreed, window, 255), np.where(holds.sum(0) == 1, holds.argmax(0), 255)
+        paint(agreed, np.full(window.shape, 255), window, agreed.classes),
+        np.where(holds.sum(0) == 1, holds.argmax(0), 255),
     )
-    assert np.array_equal(paint(contested, window, 255) != 255, holds.sum(0) > 1)
+    assert np.array_equal(paint(contested, np.zeros(window.shape), window, 1), holds.sum(0) > 1)
 
 
 GRIDS = {

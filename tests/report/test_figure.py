@@ -4,6 +4,7 @@ from matplotlib import pyplot
 from matplotlib.figure import Figure
 from PIL import Image
 
+import changekit as ck
 from changekit.errors import OutputError
 from changekit.reports.figure import plot, write_quicklook
 from changekit.support.legend import class_colours
@@ -54,7 +55,7 @@ def test_bad_outputs_are_refused(scene, flood, tmp_path):
     made = scene(flood)
     (tmp_path / "old.png").write_text("kept")
     with refused("quicklook-format"):
-        write_quicklook(tmp_path / "look.jpg", made.change, made.pair)
+        ck.detect(made.pair, None, tmp_path / "map.tif", quicklook=tmp_path / "look.jpg")
     with pytest.raises(OutputError):
         write_quicklook(tmp_path / "old.png", made.change, made.pair)
     assert (tmp_path / "old.png").read_text() == "kept"

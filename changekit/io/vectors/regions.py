@@ -27,6 +27,7 @@ from changekit.io.vectors.placing import (
 from changekit.io.vectors.scanlines import Scanlines, single_parts
 from changekit.io.vectors.vector_input import read_layer
 from changekit.support.grid import Grid, Window, align
+from changekit.support.painting import paint
 
 
 class Region(Image):
@@ -51,7 +52,7 @@ class Region(Image):
 
     def burn(self, window: Window) -> np.ndarray:
         """Which pixels of a window are in the region. None past the edge of the grid are."""
-        return self._scanlines.spans(window).fill(np.zeros(window.shape, bool), window, True)
+        return paint(self._scanlines.spans(window), np.zeros(window.shape, bool), window, True)
 
     def _load(self, out: np.ndarray, window: Window) -> None:
         out[0] = self.burn(window)

@@ -73,7 +73,7 @@ class Scanlines:
     def hull(self) -> Window:
         """The smallest window that holds all the spans."""
         sides = [spans.box() for spans in map(self.spans, self.bands()) if len(spans.rows)]
-        tops, lefts, bottoms, rights = np.transpose(sides or [(0, 0, 0, 0)]).tolist()
+        tops, lefts, bottoms, rights = np.transpose(sides or [Window(0, 0, 0, 0)]).tolist()
         return Window(min(tops), min(lefts), max(bottoms), max(rights))
 
     def holding(self, rows: np.ndarray, columns: np.ndarray, count: int) -> list[np.ndarray]:

@@ -1,7 +1,6 @@
 """What a sample is drawn from: the pixels of each class of a map, and of each zone."""
 
 import zlib
-from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -11,6 +10,7 @@ from changekit.labels.layer import ClassLayer
 from changekit.support.grid import Window
 from changekit.support.grid.area import AreaTally
 from changekit.support.legend import NODATA, complete_names
+from changekit.support.painting import paint
 from changekit.support.runs import Runs, find_runs
 
 if TYPE_CHECKING:
@@ -46,12 +46,10 @@ class Strata:
         #: The pixels of each stratum.
         self.pixels = census.pixels
         if self._scanlines:
-            self._sizes, counts = self._scanlines.counts(), Counter[int]()
+            self._sizes, counts = self._scanlines.counts(), np.zeros(256 * len(self.names), int)
             for runs in self.runs("Measuring the zones"):
-                strata, positions = np.unique(runs.classes, return_inverse=True)
-                lengths = np.bincount(positions, runs.stops - runs.starts).astype(int)
-                counts.update(dict(zip(strata.tolist(), lengths.tolist(), strict=True)))
-            self.pixels = dict(sorted(counts.items()))
+                np.add.at(counts, runs.classes, runs.stops - runs.starts)
+            self.pixels = {stratum: count for stratum, count in enumerate(counts.tolist()) if count}
 
     def runs(self, title: str) -> Iterator[Runs]:
         """The mapped pixels from top to bottom, with their strata as classes."""
@@ -67,5 +65,5 @@ class Strata:
         spans = self._scanlines.spans(window)
         zones = np.zeros(window.shape, np.int32)
         largest_first = spans.take(np.argsort(-self._sizes[spans.classes], kind="stable"))
-        largest_first.fill(zones, window, largest_first.classes + 1)
+        paint(largest_first, zones, window, largest_first.classes + 1)
         return np.where(codes == NODATA, NODATA, 256 * zones + codes)

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 
 class Figures(NamedTuple):
@@ -29,15 +28,6 @@ class Confusion:
 
     classes: tuple[Any, ...]
     counts: np.ndarray
-
-    @classmethod
-    def from_labels(cls, truth: ArrayLike, found: ArrayLike) -> "Confusion":
-        """Count pairs of labels. The classes are those that occur, sorted."""
-        truth, found = np.ravel(truth), np.ravel(found)
-        classes, positions = np.unique(np.concatenate([truth, found]), return_inverse=True)
-        counts = np.zeros((len(classes), len(classes)), np.int64)
-        np.add.at(counts, tuple(positions.reshape(2, truth.size)), 1)
-        return cls(tuple(classes.tolist()), counts)
 
     @property
     def accuracy(self) -> float:

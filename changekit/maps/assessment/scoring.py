@@ -27,6 +27,7 @@ from changekit.support.legend import (
     is_change_map,
     name_key,
 )
+from changekit.support.lists import as_list
 from changekit.support.runs import Read
 
 _WHOLE = 0.99  # the share of a map from which a reference counts as covering it
@@ -90,8 +91,7 @@ def assess_with_answers(
     other = None
     if compare is not None:
         other = open_classes(compare, grid, names=truth.names | found.names, is_map=True)
-    leave_out = exclude is not None and not (isinstance(exclude, list | tuple) and not exclude)
-    excluded = open_labelled(exclude, grid, field=label_field) if leave_out else None
+    excluded = open_labelled(exclude, grid, field=label_field) if as_list(exclude) else None
     drawn = sample_points(truth)
     tally = _Tally(found, truth, other, excluded, drawn)
     tally.tell_what_is_left_out()

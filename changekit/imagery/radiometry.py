@@ -170,7 +170,7 @@ def _reflectance(date: _Date, dates: Sequence[_Date]) -> Meaning:
     verdict = reflectance.has_offset(counts, others)
     if verdict:
         tell("offset-guessed", image.name)
-        return replace(plain, offset=-0.1, source="guess")
+        return replace(plain, offset=reflectance.SENTINEL2_OFFSET, source="guess")
     if verdict is None and scale != 1 and np.ptp(date.values, axis=1).any():
         return replace(plain, doubt=notice("offset-unknown", image.name, offset=-1000))
     return plain

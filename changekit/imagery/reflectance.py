@@ -9,6 +9,7 @@ import numpy as np
 SCALE = 1e-4
 #: Sentinel-2 adds this to each count, from processing baseline 04.00 on, which began on this day.
 SENTINEL2_ZERO, FIRST_DAY = 1000, datetime.date(2022, 1, 25)
+SENTINEL2_OFFSET = -0.1
 #: Not even dark water is measured so far under zero, but for a few pixels.
 IMPOSSIBLE, RARE = -0.025, 0.02
 IMPOSSIBLE_COUNT = SENTINEL2_ZERO + IMPOSSIBLE / SCALE

@@ -18,6 +18,7 @@ from changekit.imagery.cube import Cube
 from changekit.imagery.image import Image, Mapped
 from changekit.imagery.pair import Pair
 from changekit.imagery.radiometry import Meaning
+from changekit.imagery.reflectance import SENTINEL2_OFFSET
 from changekit.imagery.sampling import pixels_of
 from changekit.imagery.units import OTHER_UNITS
 
@@ -139,11 +140,16 @@ class LearntFrom:
     meanings: tuple[Meaning, ...]
     #: The lowest and the highest level that a date had.
     levels: tuple[tuple[float, float], ...]
+    #: Whether Sentinel-2's offset was taken off the last date.
+    had_offset: bool
 
     @classmethod
     def of(cls, cube: Cube) -> "LearntFrom":
         levels = tuple((float(np.nanmin(band)), float(np.nanmax(band))) for band in _levels(cube).T)
-        return cls(cube.images[0].band_names, cube.radiometry[0].bands, levels)
+        meanings, last = cube.radiometry[0].at_face_value().bands, cube.images[-1].bands
+        offsets = [band.offset * one.scale for band, one in zip(last, meanings, strict=True)]
+        had_offset = bool(np.isclose(offsets, SENTINEL2_OFFSET).any())
+        return cls(cube.images[0].band_names, meanings, levels, had_offset)
 
     def match(self, cube: Cube) -> Image:
         """The one date of a cube with these bands, and in these units."""
@@ -169,6 +175,9 @@ class LearntFrom:
 
     def _readings(self, own: Sequence[Meaning]) -> list[Sequence[Meaning]]:
         """What a date's values may mean, likeliest first. One shows that less well than many."""
+        if self.had_offset and any(one.doubt for one in own):
+            lifted = partial(replace, offset=SENTINEL2_OFFSET, doubt=None)
+            return [[lifted(one) if one.doubt else one for one in own]]
         if own[0].source != "guess":
             return [own]
         readings = [self.meanings, own]

@@ -128,8 +128,6 @@ def open_cube(stack: Any, **reading: Unpack[Reading]) -> Cube:
     """Open the dates lazily, on the commonest of their grids. Decibels stay decibels."""
     from changekit.io.stacks import split_dates  # a pair of plain files starts sooner without
 
-    if "coregister" in reading:
-        raise TypeError("unexpected keyword argument 'coregister'")
     stack = list(stack) if isinstance(stack, Iterator) else stack
     passes, items = split_dates(stack, *requests_of(reading)), as_list(stack)
     is_named = isinstance(items[0], str | os.PathLike)

@@ -105,7 +105,8 @@ class Request:
 
 def requests_of(reading: Reading, dates: int = 1) -> list[Request]:
     """The checked keywords, for each of the ``dates`` that they may tell apart."""
-    if unknown := set(reading) - set(Reading.__annotations__):
+    known = Reading.__annotations__.keys() - ({"coregister"} if dates == 1 else set())
+    if unknown := reading.keys() - known:
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     buffer, masks = reading.get("mask_buffer"), as_list(reading.get("mask"))
     if buffer is not None and buffer not in range(MAX_BUFFER + 1):

@@ -52,8 +52,6 @@ class Settings:
         """From the arguments of ``monitor``. A slip in them is refused at once."""
         given = cls(**{one.name: arguments[one.name] for one in fields(cls) if one.name != "orbit"})
         reading: Any = {key: value for key, value in given.reading.items() if value is not None}
-        if "coregister" in reading:
-            raise TypeError("unexpected keyword argument 'coregister'")
         requests_of(reading)
         if given.event not in (None, *EVENTS):
             raise InputError("event-unknown", given.event, known=", ".join(EVENTS))

@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 import shapely
+import xarray as xr
 from scipy import ndimage
 
 import changekit as ck
@@ -184,6 +185,20 @@ def test_decibels_above_zero_are_the_historys_own_units(tmp_path):
     cube = cleared(dates=14)
     found = start(cube.copy(data=cube.values + 60), tmp_path, units="db")
     assert found.confirmed.pixels > 100
+
+
+@pytest.mark.filterwarnings("ignore::changekit.ChangekitWarning")
+def test_a_pass_that_cannot_show_its_offset_has_that_of_the_history(tmp_path):
+    """Only dense leaves show Sentinel-2's offset, and the last two passes are of a dry season."""
+    ground = 10 ** ((cleared(dates=14) + 14) / 100)
+    leaves = ground.time.copy(data=np.where(np.arange(14) < 12, 3000, 2000))
+    counts = xr.concat([500 + 0 * ground, leaves * ground], "band").drop_attrs(deep=False)
+    counts = counts.assign_coords(band=["red", "nir"]).transpose("time", "band", ...).round()
+    start(counts, tmp_path / "plain")
+    start(counts + 1000, tmp_path / "lifted")
+    lifted, plain = (stored(tmp_path / name)["sample"]["offset"] for name in ("lifted", "plain"))
+    assert lifted == pytest.approx(plain, abs=0.01)
+    np.testing.assert_array_equal(raster(tmp_path / "lifted"), raster(tmp_path / "plain"))
 
 
 def test_the_area_the_mask_and_the_zones_are_kept_for_later_runs(tmp_path):

@@ -15,13 +15,12 @@ from changekit.feedback import warn
 from changekit.imagery import reflectance
 from changekit.imagery.image import Image
 from changekit.imagery.mask_kinds import KINDS, MaskKind
+from changekit.imagery.reflectance import SENTINEL2_OFFSET
 from changekit.io.dataset import read_asset
 from changekit.io.products.listing import read_xml
 from changekit.io.products.records import Granule, Mask
 from changekit.support.grid import Grid
 
-#: From baseline 04.00 on, 1000 is added to each stored value.
-OFFSET = -0.1
 _FIRST_BASELINE = 4
 _SCENE = re.compile(r"T\d\d[A-Z]{3}_\d{8}T\d{6}")
 VISIBLE = {"B01": "coastal", "B02": "blue", "B03": "green", "B04": "red"}
@@ -58,7 +57,7 @@ def complete(granule: Granule, files: Sequence[str]) -> Granule:
         baseline = re.search(rf"_{day}T\d{{6}}_N(\d\d)\d\d_", granule.assets[0].path)
         due = offset_is_due(float(baseline[1]) if baseline else None, granule.day)
         granule = replace(granule, offset_in_doubt=True, baseline_unknown=not baseline)
-        return with_offset(granule, OFFSET * due)
+        return with_offset(granule, SENTINEL2_OFFSET * due)
     steps, offsets = 10_000.0, {}
     for element in metadata.iter():
         if element.tag in ("QUANTIFICATION_VALUE", "BOA_QUANTIFICATION_VALUE"):
@@ -129,13 +128,13 @@ def with_checked_offset(granule: Granule, chosen: Sequence[str]) -> Granule:
     is_too_dark = np.mean(valid < reflectance.IMPOSSIBLE_COUNT) > reflectance.RARE
     if assets[name].band.offset:
         if is_too_dark:
-            warn("offset-removed-already", granule.name, offset=OFFSET)
+            warn("offset-removed-already", granule.name, offset=SENTINEL2_OFFSET)
         return with_offset(granule, 0.0) if is_too_dark else granule
     if name in _DARK[:3] and granule.mask and "L2A" in granule.title and not is_too_dark:
         leaves = values[(beside(granule.mask.path) == _VEGETATION) & (values > 0)]
         if leaves.size >= _ENOUGH and np.percentile(leaves, 1) >= _BRIGHT:
             warn("offset-still-due", granule.name)
-            return with_offset(granule, OFFSET)
+            return with_offset(granule, SENTINEL2_OFFSET)
     if not granule.baseline_unknown or reflectance.is_dark({name: valid}):
         return granule
     # Where no metadata is left, the values alone must tell.
@@ -144,10 +143,10 @@ def with_checked_offset(granule: Granule, chosen: Sequence[str]) -> Granule:
     counts = {role: own[seen] for role, own in counts.items()}
     verdict = reflectance.has_offset(counts) if counts else None
     if verdict is None:
-        raise InputError("offset-unknown", granule.name, offset=OFFSET)
+        raise InputError("offset-unknown", granule.name, offset=SENTINEL2_OFFSET)
     if verdict:
         warn("offset-guessed", granule.name)
-    return with_offset(granule, OFFSET * verdict)
+    return with_offset(granule, SENTINEL2_OFFSET * verdict)
 
 
 def _glance(dataset: DatasetReader) -> tuple[np.ndarray, Part]:

@@ -13,6 +13,7 @@ from changekit.errors import InputError
 from changekit.imagery.band_roles import OPTICAL, POLARISATIONS, is_auxiliary
 from changekit.imagery.dates import date_in_tags, day_in_name, time_in
 from changekit.imagery.image import Band
+from changekit.imagery.reflectance import SENTINEL2_OFFSET
 from changekit.io.credentials import check_endpoint
 from changekit.io.products import sentinel2
 from changekit.io.products.known import PRODUCTS, track
@@ -207,7 +208,7 @@ def _with_claimed_offset(granule: Granule, facts: Mapping[str, Any]) -> Granule:
     applied = any(key.endswith(":boa_offset_applied") and facts[key] is True for key in facts)
     if any(not math.isclose(asset.band.scale, 1e-4) for asset in granule.assets):
         return granule  # not the mission's own numbers
-    granule = sentinel2.with_offset(granule, sentinel2.OFFSET if due and not applied else 0.0)
+    granule = sentinel2.with_offset(granule, SENTINEL2_OFFSET if due and not applied else 0.0)
     return replace(granule, offset_in_doubt=due or not found)
 
 

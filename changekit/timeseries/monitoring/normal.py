@@ -1,8 +1,7 @@
 """What the history of a scene settles for all later passes: its channels, rules and orbits."""
 
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from datetime import date
-from typing import Any
 
 import numpy as np
 
@@ -38,6 +37,14 @@ class Normal:
     #: The number of each orbit, by its name or its day of the cycle. Others are new orbits.
     #: It is empty where orbits cannot be told apart, and all passes then count as one.
     orbits: dict[str, int] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        quantities = 1 if self.signal.index else len(self.signal.positions)
+        shapes = self.signal.knees.shape, self.signal.matrix.shape
+        if shapes != ((quantities,), (quantities, self.channels)):
+            raise ValueError("the bands and the channels do not fit together")
+        if min(self.orbits.values(), default=0) < 0:
+            raise ValueError("an orbit has a negative number")
 
     @classmethod
     def of(cls, background: Background, cube: Cube) -> "Normal":
@@ -86,33 +93,6 @@ class Normal:
         angle = 2 * np.pi * day.toordinal() / 365.25
         cosine, sine = float(self.season * np.cos(angle)), float(self.season * np.sin(angle))
         return Look(number, number if again else number + 1, orbit, cosine, sine, float(weight))
-
-    def to_json(self) -> dict[str, Any]:
-        signal = {one.name: getattr(self.signal, one.name) for one in fields(self.signal)}
-        return {
-            "signal": {name: np.asarray(value).tolist() for name, value in signal.items()},
-            "brightening": self.brightening.tolist(),
-            "rules": self.rules._asdict(),
-            "season": self.season,
-            "epoch": str(self.epoch),
-            "orbits": self.orbits,
-        }
-
-    @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "Normal":
-        own = stored["signal"]
-        arrays = {name: np.array(own[name], np.float32) for name in ("knees", "matrix")}
-        signal = Signal(**own | arrays | {"positions": tuple(own["positions"])})
-        brightening = np.array(stored["brightening"], np.float32)
-        quantities = 1 if signal.index else len(signal.positions)
-        shapes = signal.knees.shape, signal.matrix.shape
-        if shapes != ((quantities,), (quantities, len(brightening))):
-            raise ValueError("the bands and the channels do not fit together")
-        orbits = {name: int(number) for name, number in stored["orbits"].items()}
-        if min(orbits.values(), default=0) < 0:
-            raise ValueError("an orbit has a negative number")
-        rules, epoch = Rules(**stored["rules"]), date.fromisoformat(stored["epoch"])
-        return cls(signal, brightening, rules, float(stored["season"]), epoch, orbits)
 
 
 def _day_of_cycle(day: date) -> str:

@@ -7,7 +7,7 @@ import json
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
 from pathlib import Path
@@ -16,11 +16,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import zarr
 from affine import Affine
+from cattrs.preconf.json import make_converter
 from zarr.codecs import BloscCodec, Crc32cCodec
 
 from changekit.errors import ChangekitError, ModelError
 from changekit.imagery.area import part_of
-from changekit.imagery.radiometry import Meaning
 from changekit.imagery.trained import LearntFrom
 from changekit.io.dataset import as_crs
 from changekit.support.grid import Grid, Window
@@ -39,6 +39,15 @@ _COMPRESSED = BloscCodec(cname="lz4", clevel=1, shuffle="shuffle"), Crc32cCodec(
 _PLAIN = (Crc32cCodec(),)
 _ORIGIN = Window(0, 0, 0, 0)
 _CODEC_NAMES = {"bytes", "blosc", "crc32c"}
+
+#: Between a state's dataclasses and its attributes, by the types of their fields.
+_JSON = make_converter(detailed_validation=False)
+_JSON.register_unstructure_hook(np.ndarray, np.ndarray.tolist)
+_JSON.register_structure_hook(np.ndarray, lambda values, _: np.array(values, np.float32))
+_JSON.register_unstructure_hook(Grid, lambda g: [g.shape, g.transform[:6], g.crs and g.crs.wkt])
+_JSON.register_structure_hook(
+    Grid, lambda g, _: Grid(tuple(g[0]), Affine(*g[1]), g[2] and as_crs(g[2]))
+)
 
 
 class Pass(NamedTuple):
@@ -115,23 +124,16 @@ class State:
 
     def save(self) -> None:
         """Write all the rest beside the pixels."""
-        grid, path = self.source.grid, self.pixels.path
+        path = self.pixels.path
         attributes = {
             "format": FORMAT,
             "version": FORMAT_VERSION,
             "written_by": __version__,
             "settings": self.settings,
-            "source": {
-                "shape": grid.shape,
-                "transform": grid.transform[:6],
-                "crs": grid.crs.to_wkt() if grid.crs else None,
-                "window": self.source.window,
-                "studied": self.source.studied,
-                **asdict(self.source.learnt_from),
-            },
-            "normal": self.normal.to_json(),
-            "sample": {"windows": self.sample.windows, "offset": self.sample.offset.tolist()},
-            "passes": [[str(day), orbit, parts] for day, orbit, parts in self.passes],
+            "source": self.source,
+            "normal": self.normal,
+            "sample": {"windows": self.sample.windows, "offset": self.sample.offset},
+            "passes": self.passes,
             "next_id": self.alerts.next_id,
         }
         tables = self.alerts.tables
@@ -147,7 +149,7 @@ class State:
         for name, (values, axes) in arrays.items():
             chunk = tuple(min(max(side, 1), 2**22) for side in values.shape)
             _create(path / name, values.shape, chunk, values.dtype, axes)[...] = values
-        zarr.create_group(path, attributes=json.loads(json.dumps(attributes)))
+        zarr.create_group(path, attributes=json.loads(_JSON.dumps(attributes)))
 
     @classmethod
     def load(cls, path: Path) -> "State":
@@ -157,27 +159,16 @@ class State:
                 raise ValueError("it is of another kind")
             if stored["version"] > FORMAT_VERSION:
                 raise ModelError("state-too-new", path, version=stored["written_by"])
-            source, normal = _source(stored["source"]), Normal.from_json(stored["normal"])
+            source = _JSON.structure(stored["source"], Source)
+            normal = _JSON.structure(stored["normal"], Normal)
             rows = record.orbit_row(normal.channels, normal.orbit_count)
             _whole(path / "records", (rows, *source.window.shape), np.float16)
             _whole(path / "last_clear", source.window.shape, np.uint16)
-            passes = [Pass(date.fromisoformat(d), o, tuple(p)) for d, o, p in stored["passes"]]
+            passes = _JSON.structure(stored["passes"], list[Pass])
             pictures = _whole(path / "pictures", None, np.float16)[...]
             sample, alerts = _sample(path, stored["sample"], rows), _alerts(path, stored["next_id"])
             settings = dict(stored["settings"])
             return cls(settings, source, normal, sample, pictures, Pixels(path), passes, alerts)
-
-
-def _source(stored: dict[str, Any]) -> Source:
-    crs = stored["crs"] and as_crs(stored["crs"])
-    meanings = tuple(Meaning(**meaning) for meaning in stored["meanings"])
-    levels = tuple((low, high) for low, high in stored["levels"])
-    return Source(
-        Grid(tuple(stored["shape"]), Affine(*stored["transform"]), crs),
-        Window(*stored["window"]),
-        Window(*stored["studied"]),
-        LearntFrom(tuple(stored["bands"]), meanings, levels),
-    )
 
 
 def _sample(path: Path, stored: dict[str, Any], rows: int) -> Sample:

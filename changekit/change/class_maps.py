@@ -22,13 +22,8 @@ class ClassDifference(Model):
     #: Those of the pair that it is prepared for.
     transitions: Transitions | None = field(default=None, metadata={"stored": False})
 
-    @property
-    def halo(self) -> int:
-        return 0
-
-    @property
-    def method(self) -> str:
-        return "comparison of two class maps"
+    halo = 0
+    method = "comparison of two class maps"
 
     def evidence(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
         evidence = np.where(

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 
 class Indicator(NamedTuple):
     """A quantity that falls in an event: one band, or the normalised difference of two."""
@@ -12,6 +14,13 @@ class Indicator(NamedTuple):
     observations: int
     #: For a pair: further bands that sharpen the rule, with the best choice first.
     helped_by: tuple[tuple[str, ...], ...] = ()
+
+
+def normalised_difference(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Atmospheric correction leaves some dark pixels below zero, which would take it past ±1."""
+    first, second = np.maximum(first, 0), np.maximum(second, 0)
+    with np.errstate(all="ignore"):
+        return (first - second) / (first + second)
 
 
 #: The best indicator of each event comes first.

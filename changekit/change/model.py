@@ -17,6 +17,9 @@ from changekit.support.grid import Window
 from changekit.support.legend import NODATA
 from changekit.svm.builder import Choice
 
+#: With no labels, a margin of one cut gets a score of 0.998, and no difference at all 0.002.
+STEEPNESS = 6.0
+
 
 class Layers(NamedTuple):
     """What a model makes of a block, each (y, x)."""

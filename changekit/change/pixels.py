@@ -1,5 +1,6 @@
 """Features of some pixels only: those that have labels, or a sample of the scene."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -26,19 +27,26 @@ def features_at(
 ) -> np.ndarray:
     """(pixel, column), exactly as a map would compute them. NaN where the pair has no data."""
     table = np.empty((len(rows), len(features.names)), np.float32)
-    side = _CELL + -_CELL % features.alignment
-    cells = rows // side * pair.grid.shape[1] + columns // side
 
-    def describe(cell: int) -> None:
+    def describe(members: np.ndarray, box: Window) -> None:
+        box = box.snap(features.alignment)
+        ys, xs = rows[members] - box.top, columns[members] - box.left
+        table[members] = pick(features, *pair.read(box.grow(features.halo)), ys, xs)
+
+    visit_cells(describe, rows, columns, _CELL + -_CELL % features.alignment)
+    return table
+
+
+def visit_cells(visit: Callable, rows: np.ndarray, columns: np.ndarray, side: int) -> None:
+    """Give ``visit`` the positions of the pixels in each cell, and the window round them."""
+    cells = (rows // side).astype(np.int64) << 32 | columns // side
+
+    def in_cell(cell: int) -> None:
         members = np.flatnonzero(cells == cell)
         ys, xs = rows[members], columns[members]
-        box = Window(int(ys.min()), int(xs.min()), int(ys.max()) + 1, int(xs.max()) + 1)
-        box = box.snap(features.alignment)
-        dates = pair.read(box.grow(features.halo))
-        table[members] = pick(features, *dates, ys - box.top, xs - box.left)
+        visit(members, Window(int(ys.min()), int(xs.min()), int(ys.max()) + 1, int(xs.max()) + 1))
 
-    list(walk(describe, np.unique(cells).tolist(), "Reading pixels"))
-    return table
+    list(walk(in_cell, np.unique(cells).tolist(), "Reading pixels"))
 
 
 def scene_pixels(sample: SceneSample, features: FeatureStack, count: int) -> Pixels:

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from changekit.change.label_free.model import STEEPNESS
-from changekit.change.model import Model
+from changekit.change.model import STEEPNESS, Model
 from changekit.features.groups import FeatureStack
 from changekit.imagery.sampling import SceneSample
 

@@ -1,6 +1,9 @@
 """Separable filters whose sums run in a fixed order, so that no result depends on the chunking."""
 
+from collections.abc import Callable, Sequence
+
 import numpy as np
+from numpy.typing import ArrayLike
 
 from changekit.compiled.jit import compiled
 
@@ -25,6 +28,20 @@ def with_halo(
     margins = (0, 0), *((halo, halo + -side % alignment) for side in dates[0].shape[1:])
     before, after = (np.pad(date, margins, constant_values=np.nan) for date in dates)
     return before, after
+
+
+def at_pixels(
+    tiles: Sequence[tuple[np.ndarray, ...]],
+    pixels: Sequence[tuple[np.ndarray, ...]],
+    function: Callable[..., ArrayLike],
+    halo: int,
+) -> np.ndarray:
+    """A function of two blocks that have a halo, as float64 (..., pixel) at some of each tile."""
+    parts = [
+        np.asarray(function(*(with_halo(tile, halo) if halo else tile)))[..., rows, columns]
+        for tile, (rows, columns) in zip(tiles, pixels, strict=True)
+    ]
+    return np.concatenate(parts, axis=-1, dtype=np.float64)
 
 
 def convolve(plane: np.ndarray, taps: np.ndarray) -> np.ndarray:

@@ -15,6 +15,7 @@ from changekit.support.grid import Window
 
 Linear = Literal["power", "amplitude"]
 
+LOOK_SIGMA = 0.7  # averaging before the logarithm fills the deep fades of speckle
 #: As an amplitude -35 dB, which is under the noise of the instrument.
 _NOISE_FLOOR = 0.018
 #: As an amplitude, three quarters of any land are brighter; as power, little but towns.
@@ -69,6 +70,17 @@ def by_level(dates: Sequence[Mapping[str, np.ndarray]]) -> Linear:
     return "amplitude" if bright > 1 and darkest > floor else "power"
 
 
+def is_signed(values: np.ndarray) -> bool:
+    """Whether any row is. Removing thermal noise leaves radar a few slightly negative values."""
+    return bool((np.minimum(values, 0).sum(axis=-1) < -0.01 * np.abs(values).sum(axis=-1)).any())
+
+
+def relative_detail(values: np.ndarray, means: np.ndarray) -> np.ndarray:
+    """How far each of (..., pixel) departs from the mean of its neighbours, over their level."""
+    level = np.abs(means) + 0.1 * np.abs(means).mean(axis=-1, keepdims=True)
+    return np.divide(values - means, level, out=np.zeros_like(level), where=level > 0)
+
+
 def has_speckle_of_power(tiles: Sequence[np.ndarray]) -> bool:
     """Amplitude is as grainy only with few looks. It is less skewed, and often stored whole."""
     patches = []
@@ -78,14 +90,13 @@ def has_speckle_of_power(tiles: Sequence[np.ndarray]) -> bool:
     patches = evenly([patch for patch in patches if np.isfinite(patch).any()], _PATCHES)
     measured = [_against_neighbours(patch) for patch in patches]
     values, fine, wide = np.hstack(measured or [np.empty((3, 0))])
-    # Removing thermal noise leaves radar with a few slightly negative values.
-    if not values.size or np.minimum(values, 0).sum() < -0.01 * np.abs(values).sum():
+    if not values.size or is_signed(values):
         return False
     # Speckle grows with the signal. Other noise looks like it only on dark ground.
     bright = (wide >= np.median(wide)) & (wide > 0)
     if not bright.any():
         return False
-    grain = np.median((np.abs(values - fine) / (fine + 0.1 * fine.mean()))[bright])
+    grain = np.median(np.abs(relative_detail(values, fine))[bright])
     low, middle, high = np.quantile(values[bright] / wide[bright], [0.05, 0.5, 0.95])
     skewed = high + low - 2 * middle > 0.8 * grain * (high - low)
     likely = grain > _POWER_GRAIN and skewed and (values % 1).any()

@@ -229,8 +229,5 @@ def _as_stored_decibels(date: Image) -> Image:
     if not all(band.converted_from == "db" and band.scale_source == "guess" for band in date.bands):
         return date
     bands = [replace(band, unit="linear", converted_from=None, scale=1.0) for band in date.bands]
-    return Mapped(date, partial(_logarithm, 20 / date.bands[0].scale), bands)
-
-
-def _logarithm(gain: float, amplitude: np.ndarray) -> np.ndarray:
-    return np.float32(gain) * np.log10(amplitude)
+    stored = Meaning(None, "db", date.bands[0].scale)
+    return Mapped(date, partial(Meaning(None, "amplitude").converted, wanted=stored), bands)

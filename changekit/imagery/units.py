@@ -4,17 +4,19 @@ This is all that changes values after they are decoded. `radiometry` says what t
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
 from changekit.errors import InputError
 from changekit.feedback import listed, tell, warn
 from changekit.imagery import backscatter, reflectance
-from changekit.imagery.band_roles import POLARISATIONS, roles_of
+from changekit.imagery.band_roles import OPTICAL, POLARISATIONS, band_roles, roles_of
 from changekit.imagery.fill import Fill
 from changekit.imagery.image import Band, Image, View
+from changekit.imagery.radiometry import may_have_offset
 from changekit.imagery.sampling import sample_image
 from changekit.support.grid import Window
 
@@ -166,6 +168,56 @@ def check_levels(images: Sequence[Image], values: Sequence[np.ndarray]) -> None:
         at = int(odd.argmax())
         name = images[list(dates)[at]].name
         raise InputError("units-differ", name, level=levels[at], usual=usual)
+
+
+def require_one_unit(parts: Sequence[Image], samples: Sequence[np.ndarray]) -> None:
+    check_levels(parts, [sample[0] for sample in samples])
+    in_bytes = [part for part in parts if part.itemsize == 1]
+    tops = np.array([np.nanmax(sample, initial=0) for sample in samples])
+    if in_bytes and tops.max() > 2 * 255:
+        refuse_several({"8 bits": in_bytes[0], "more bits": parts[int(tops.argmax())]})
+    linear: dict[str, Image] = {}
+    for part, sample in zip(parts, samples, strict=True):
+        roles = band_roles(part.band_names, part.files)
+        echoes = {role: sample[roles[role]] for role in POLARISATIONS if role in roles}
+        if echoes and sample.size >= 100 and 0 < np.nanquantile(sample, 0.9) < 5:
+            linear[part.bands[0].unit or backscatter.by_level([echoes])] = part
+    refuse_several(linear)
+
+
+def refuse_several(units: Mapping[str, Image]) -> None:
+    if len(units) > 1:
+        (unit, one), (its, other) = list(units.items())[:2]
+        raise InputError("parts-in-other-units", one.name, unit=unit, other=other.name, its=its)
+
+
+def offsets_among(
+    images: Sequence[Image], samples: Sequence[np.ndarray], *, one_pass: bool
+) -> np.ndarray:
+    """What to add to each image, where only some have Sentinel-2's offset."""
+    roles = roles_of(images[0])
+    # Three or more bands of which none is known count as optical.
+    optical = [role in OPTICAL or (len(roles) >= 3 and not any(roles)) for role in roles]
+    values = np.hstack([sample[optical].ravel() for sample in samples])
+    values = values[np.isfinite(values)]
+    if not values.size or not any(map(may_have_offset, images)):
+        return np.zeros(len(images))
+    count = reflectance.SCALE / reflectance.scale_of(values)
+    counts = [sample[optical] / count for sample in samples]
+    lifted = reflectance.lifted_among(counts, [image.date for image in images])
+    lifted &= list(map(may_have_offset, images))
+    names = [image.name for image in compress(images, lifted)]
+    if names and one_pass:  # or else the tile is of brighter ground
+        raise InputError("part-with-offset", names[0])
+    if names:
+        tell("offset-on-some", listed(names, 2), count=len(names), total=len(images))
+    return -reflectance.SENTINEL2_ZERO * count * lifted
+
+
+def shifted(bands: Bands, shift: float) -> Bands:
+    """An index among the bands has no offset."""
+    moved = [replace(band, offset=band.offset + float(shift)) for band in bands]
+    return tuple(old if old.is_index else new for old, new in zip(bands, moved, strict=True))
 
 
 def _declared(band: Band) -> str:

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from changekit.change.event_table import EVENTS
+from changekit.change.event_table import EVENTS, normalised_difference
 from changekit.compiled.jit import in_place
 from changekit.compiled.simd import WIDTH, copysign, load, log, sqrt, store, zero_at_gaps, zeros
 from changekit.features.filters import gaussian_taps
@@ -92,11 +92,7 @@ class Signal:
         if self.positions == tuple(range(bands.shape[-3])) and not self.index:
             return bands
         chosen = bands[..., self.positions, :, :]
-        if not self.index:
-            return chosen
-        first, second = np.split(np.maximum(chosen, 0), 2, axis=-3)
-        with np.errstate(all="ignore"):
-            return (first - second) / (first + second)
+        return normalised_difference(*np.split(chosen, 2, axis=-3)) if self.index else chosen
 
 
 def _scales(cube: Cube, positions: Sequence[int], radar: bool) -> tuple[list[float], list[float]]:

@@ -1,16 +1,15 @@
 """Learn from labels which steps are change, with the builder that trains the maps of pairs."""
 
-from collections import defaultdict
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from changekit.change.options import Options
+from changekit.change.pixels import visit_cells
 from changekit.change.recipes import default_recipe
 from changekit.change.training import report, train
 from changekit.change.training_set import TrainingSet, check_classes
-from changekit.engine.workers import walk
 from changekit.errors import InputError
 from changekit.features.groups import FeatureStack
 from changekit.feedback import tell, warn
@@ -44,8 +43,7 @@ def learn(
     bands = cube.images[0].band_names
     names = [event] if event else [name or f"band {at}" for at, name in enumerate(bands, 1)]
     stack, count = FeatureStack((HistoryFeatures(tuple(names)),)), len(labels.rows)
-    # Side by side, the surroundings make one block in which no label sees another's.
-    block = np.concatenate(_surroundings(cube, rule, labels), axis=3)
+    block = _surroundings(cube, background, labels)
     pixels = np.zeros(count, int), np.arange(count) * _SIDE
     free = rule.candidates(block).rows[:, *pixels]
     seen = free[scan.SEEN] >= FEWEST_DATES
@@ -91,25 +89,19 @@ def _weights(proposals: list[np.ndarray], labels: Labels, rule: Dating) -> np.nd
     return np.where(changed, weights, 1 / len(scores)) * labels.weights
 
 
-def _surroundings(cube: Cube, rule: Dating, labels: Labels) -> list[np.ndarray]:
-    """The channels round each labelled pixel. Those that lie close together are read together."""
-    groups = defaultdict(list)
-    for at, place in enumerate(zip(labels.rows // _TILE, labels.columns // _TILE, strict=True)):
-        groups[place].append(at)
+def _surroundings(cube: Cube, background: Background, labels: Labels) -> np.ndarray:
+    """The channels round each label, side by side in one block in which none sees another's."""
+    block = np.empty((*background.offsets.shape, _SIDE, len(labels.rows), _SIDE), np.float32)
 
-    def read(members: list[int]) -> dict[int, np.ndarray]:
-        rows, columns = labels.rows[members].tolist(), labels.columns[members].tolist()
-        window = Window(min(rows), min(columns), max(rows) + 1, max(columns) + 1).grow(CONTEXT)
-        block = rule.background.channels(cube.dates(window.grow(REACH)), window.shape)
-        return {
-            at: block[..., *Window(y, x, y + 1, x + 1).grow(CONTEXT).within(window)].copy()
-            for at, y, x in zip(members, rows, columns, strict=True)
-        }
+    def read(members: np.ndarray, box: Window) -> None:
+        window = box.grow(CONTEXT)
+        channels = background.channels(cube.dates(window.grow(REACH)), window.shape)
+        for at in members:
+            y, x = labels.rows[at] - box.top, labels.columns[at] - box.left
+            block[..., at, :] = channels[..., y : y + _SIDE, x : x + _SIDE]
 
-    found: dict[int, np.ndarray] = {}
-    for part in walk(read, list(groups.values()), "Reading labels"):
-        found |= part
-    return [found[at] for at in range(len(found))]
+    visit_cells(read, labels.rows, labels.columns, _TILE)
+    return block.reshape(*block.shape[:3], -1)
 
 
 def _is_labelled_step(rows: np.ndarray, labels: Labels, rule: Dating) -> np.ndarray:

@@ -1,6 +1,5 @@
 """An event's evidence as features, for training with labels."""
 
-import copy
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -39,9 +38,7 @@ class EventFeatures:
         return EventFeatures(replace(self.model, seed=int(sample.seed)).fit(sample))
 
     def for_scene(self, sample: SceneSample) -> "EventFeatures":
-        sample = copy.copy(sample)
-        sample.seed = self.model.seed
-        return EventFeatures(self.model.fit(sample))
+        return EventFeatures(self.model.for_scene(sample.pair))
 
     def __call__(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
         rule = self.model.rule

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from changekit.change.event_table import EVENTS, normalised_difference
 from changekit.change.events.readers import Reader
 from changekit.imagery.band_roles import POLARISATIONS
 
@@ -61,12 +62,7 @@ class Indices:
         """NBR, NDVI or the water index of one date."""
         if len(read.roles) == 1:  # the band is the index
             return read.value(date, *read.roles)
-        if self.event == "burn":
-            bands = read.value(date, "nir"), read.value(date, "swir22", "swir16")
-        elif self.event == "vegetation-loss":
-            bands = read.value(date, "nir"), read.value(date, "red")
-        else:
-            bands = read.value(date, "green"), read.value(date, "swir16", "swir22", "nir")
-        # Atmospheric correction leaves some dark pixels below zero, and their ratio past ±1.
-        first, second = np.maximum(bands, 0)
-        return (first - second) / (first + second)
+        roles = next(one.roles for one in EVENTS[self.event] if read.roles.keys() >= {*one.roles})
+        bands = [read.value(date, role) for role in roles]
+        # The table has what falls in a flood, which is the opposite of a water index.
+        return normalised_difference(*(bands[::-1] if self.event == "flood" else bands))

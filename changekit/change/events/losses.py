@@ -6,11 +6,13 @@ from functools import partial
 
 import numpy as np
 
-from changekit.change.events.readers import LOOK_SIGMA, Reader
-from changekit.change.events.rule import STEEPNESS, Rule, Scene
+from changekit.change.events.readers import Reader
+from changekit.change.events.rule import Rule, Scene
+from changekit.change.model import STEEPNESS
 from changekit.errors import InputError
 from changekit.features.filters import blur, reach, trim
 from changekit.feedback import tell
+from changekit.imagery.backscatter import LOOK_SIGMA
 
 #: From two blocks: the fall of an index, and where the event could be its cause.
 Measure = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
@@ -76,7 +78,7 @@ class Loss(Rule):
             if len(mild) <= 0.05 * len(fall) and possible.mean() > 0.5:
                 if self.like_autumn:
                     _require_one_season(scene)
-                tell("event-everywhere", scene.names)
+                tell("event-everywhere", scene.sample.pair.name)
         most_rise = self.most_greening
         # Without calibration, a rise of the whole scene may be another gain, which hides a fall.
         if scene.revision == 1 or not all(reader.calibrated for reader in scene.readers):
@@ -95,7 +97,8 @@ def _require_one_season(scene: Scene) -> None:
     if days := scene.days:
         apart = (days[1] - days[0]).days % 365.25
         if SAME_SEASON < apart < 365.25 - SAME_SEASON:
-            raise InputError("event-or-season", scene.names, first=days[0], second=days[1])
+            name = scene.sample.pair.name
+            raise InputError("event-or-season", name, first=days[0], second=days[1])
 
 
 def _commonest(values: np.ndarray, width: float) -> float:

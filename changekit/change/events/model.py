@@ -2,6 +2,7 @@
 
 import zlib
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,9 +18,9 @@ from changekit.change.events.readers import Reader
 from changekit.change.events.rule import Rule, Scene
 from changekit.change.model import Model
 from changekit.errors import InputError, ModelError
+from changekit.features.filters import at_pixels
 from changekit.imagery.band_roles import POLARISATIONS
 from changekit.imagery.pair import Pair
-from changekit.imagery.radiometry import find_radiometry
 from changekit.imagery.sampling import SceneSample, draw_pixels
 
 REVISION = 2
@@ -69,7 +70,7 @@ class EventModel(Model):
         if cloud and self.event == "burn":  # a scar shows what lay under an earlier shadow
             cloud = replace(cloud, shaded=(False, cloud.shaded[1]))
         pixels = draw_pixels(clear_ground(sample, cloud), _FIT_PIXELS, sample.seed)
-        scene = Scene(sample, readers, self.revision, pixels)
+        scene = Scene(sample, readers, self.revision, partial(at_pixels, sample, pixels))
         rule = (_RADAR_RULES if is_radar else _OPTICAL_RULES)[self.event](scene)
         _require_order(self.event, scene, rule)
         return replace(self, bands=bands, fitted=rule, cloud=cloud, fitted_to=mark)
@@ -131,5 +132,5 @@ def _readers(sample: SceneSample, bands: Bands) -> tuple[Reader, Reader]:
         for image, own in zip(sample.images, roles, strict=True):
             names = {at: role for role, at in own.items()}
             images.append(image.renamed([names.get(at) for at in range(image.count)]))
-        radiometry = find_radiometry(images, list(zip(*sample, strict=True)))
+        radiometry = sample.pair.with_images(images, same_values=True).radiometry
     return Reader(radiometry[0], roles[0]), Reader(radiometry[1], roles[1])

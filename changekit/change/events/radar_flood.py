@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from changekit.change.events.readers import CROSS_DB, LOOK_SIGMA, Reader
+from changekit.change.events.readers import CROSS_DB, Reader
 from changekit.change.events.rule import Rule, Scene
 from changekit.errors import InputError
 from changekit.features.filters import blur, reach, trim
 from changekit.features.splitting import otsu
 from changekit.feedback import tell, warn
+from changekit.imagery.backscatter import LOOK_SIGMA
 
 SIGMA = 1.7
 #: In decibels of VV: the range of the shoreline, the darkest dry land, and the least fall.

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from changekit.features.filters import blur
+from changekit.imagery.backscatter import LOOK_SIGMA
 from changekit.imagery.radiometry import Meaning, Radiometry
 
 #: Added to every reflectance, so that ratios of the darkest pixels are not all noise.
 DARK = 0.01
-LOOK_SIGMA = 0.7  # averaging before the logarithm fills the deep fades of speckle
 #: Cross-polarised backscatter is about this much weaker, on land and on water.
 CROSS_DB = 6.5
 

@@ -32,17 +32,12 @@ class ChangeVector:
     whitening: np.ndarray
     edge_weight: np.ndarray
 
+    method = "reweighted change vector of brightness-matched bands"
+    halo = 1 + reach(SIGMA, CONTEXT_SIGMA)
+
     def __post_init__(self) -> None:
         require_floats("whitening", self.whitening, self.match.gain.shape * 2)
         require_floats("edge_weight", self.edge_weight, self.match.gain.shape)
-
-    @property
-    def method(self) -> str:
-        return "reweighted change vector of brightness-matched bands"
-
-    @property
-    def halo(self) -> int:
-        return 1 + reach(SIGMA, CONTEXT_SIGMA)
 
     def strength(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
         match = self.match

@@ -7,6 +7,7 @@ import numpy as np
 from changekit.change.label_free.match import ratio_gain
 from changekit.change.label_free.relation import fit_relation
 from changekit.change.label_free.sample import Sample
+from changekit.imagery.backscatter import is_signed, relative_detail
 
 SPECKLE = 0.08  # optical images stay under about 0.07, and unfiltered radar is over 0.1
 
@@ -46,13 +47,12 @@ class Diagnosis:
 def diagnose(sample: Sample) -> Diagnosis:
     dates, bands, fine, wide = sample.winsorised, sample.bands, sample.fine, sample.wide
     detail = dates[:, bands] - fine
-    level = np.abs(fine) + 0.1 * np.abs(fine).mean(axis=2, keepdims=True)
-    relative = np.divide(detail, level, out=np.zeros_like(detail), where=level > 0)
+    relative = relative_detail(dates[:, bands], fine)
     # Speckle grows with the signal. Other noise looks like it only on dark ground.
     bright = wide >= np.quantile(wide, 0.5, axis=2, keepdims=True)
     dark = wide <= np.quantile(wide, 0.15, axis=2, keepdims=True)
     grain, dark_grain = (_median_where(half, np.abs(relative)) for half in (bright, dark))
-    structured = wide.std(axis=2) > 0.5 * detail.std(axis=2) + 1e-4 * level.mean(axis=2)
+    structured = wide.std(axis=2) > 0.5 * detail.std(axis=2) + 1.1e-4 * np.abs(fine).mean(axis=2)
     return Diagnosis(
         grain=grain,
         dark_grain=dark_grain,
@@ -60,8 +60,7 @@ def diagnose(sample: Sample) -> Diagnosis:
         shared_grain=float(np.median(list(map(correlation, *relative)))),
         shared_layout=max(map(correlation, *wide)),
         persistent=float(np.mean(sample.persistence > 0.7)),
-        # Removing thermal noise leaves radar with a few slightly negative values.
-        signed=bool((np.minimum(dates, 0).sum(axis=2) < -0.01 * np.abs(dates).sum(axis=2)).any()),
+        signed=is_signed(dates),
         one_or_two_bands=len(sample.before) <= 2 or bool((dates == dates[:, :1]).all()),
         needs_offset=2 * sum(map(_needs_offset, *fine[..., ::4])) >= len(bands),
     )

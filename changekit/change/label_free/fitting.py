@@ -25,10 +25,9 @@ ENOUGH_TO_JUDGE = 1000  # pixels; with fewer, a correlation is mostly chance
 
 def fit_label_free(pair: Pair, seed: int = 0, direction: str | None = None) -> LabelFreeModel:
     """Fit on the pair's bounded sample. ``direction`` keeps only "darker" or "brighter" change."""
-    names = f"{pair.before.name} and {pair.after.name}"
     if pair.before.count != pair.after.count:
         raise InputError(
-            "free-band-counts", names, before=pair.before.count, after=pair.after.count
+            "free-band-counts", pair.name, before=pair.before.count, after=pair.after.count
         )
     hides_cloud = direction != "brighter"  # or else new snow may be just what is sought
     cloud = thick_cloud_test(pair) if hides_cloud else None
@@ -44,7 +43,7 @@ def fit_label_free(pair: Pair, seed: int = 0, direction: str | None = None) -> L
     diagnosis = diagnose(sample)
     judged = sample.before.shape[1] >= ENOUGH_TO_JUDGE
     if judged and diagnosis.radar_and_optical:
-        raise InputError("free-two-sensors", names)
+        raise InputError("free-two-sensors", pair.name)
     power = diagnosis.suits_ratio and all(date[0].quantity == "power" for date in pair.radiometry)
     if power:
         sample = Sample([(amplitude(before), amplitude(after)) for before, after in tiles], seed)
@@ -66,5 +65,5 @@ def fit_label_free(pair: Pair, seed: int = 0, direction: str | None = None) -> L
 
     if judged:
         marked = sample.evaluate(model.evidence, model.halo) > 0
-        warn_of_doubts(names, sample, diagnosis, background, marked)
+        warn_of_doubts(pair.name, sample, diagnosis, background, marked)
     return replace(model, power=power, hides_cloud=hides_cloud, cloud=cloud)

@@ -28,20 +28,15 @@ class LargeRatio:
     level: np.ndarray
     cut: float
 
+    method = "large ratio"
+    halo = reach(SIGMA, CONTEXT_SIGMA)
+
     def __post_init__(self) -> None:
         require_floats("level", self.level, (len(self.bands),))
         if not all(isinstance(k, int) and 0 <= k < len(self.match.gain) for k in self.bands):
             raise ValueError("the bands must be among those of the match")
         if not ((self.level > 0).all() and 0 < self.cut < np.inf):
             raise ValueError("the levels and the cut must be positive")
-
-    @property
-    def method(self) -> str:
-        return "large ratio"
-
-    @property
-    def halo(self) -> int:
-        return reach(SIGMA, CONTEXT_SIGMA)
 
     def strength(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
         """In units of the cut."""

@@ -11,8 +11,8 @@ from changekit.change.label_free.sample import WIDE, Sample
 from changekit.change.label_free.smoothing import CONTEXT_SIGMA, blur_in_context
 from changekit.change.label_free.statistics import midway_cut, rms, robust_mode
 from changekit.features.filters import blur, reach
+from changekit.imagery.backscatter import LOOK_SIGMA
 
-LOOK_SIGMA = 0.7  # averaging before the logarithm fills the deep fades of speckle
 SIGMAS = (0.7, 1.5, 3.0)
 DARK_SHARE = 0.15  # of the mean level: far below it, ratios are mostly sensor noise
 LEAST_RATIO = 0.3  # as a natural logarithm: 2.6 dB of amplitude
@@ -29,15 +29,13 @@ class LogRatio:
     centre: np.ndarray
     sigma: float
 
+    method = "log ratio of local means"
+
     def __post_init__(self) -> None:
         require_floats("dark", self.dark, self.match.gain.shape)
         require_floats("centre", self.centre, self.match.gain.shape)
         if not (self.dark > 0).all() or not 0 < self.sigma <= max(SIGMAS):
             raise ValueError(f"dark must be positive, and sigma from 0 to {max(SIGMAS)}")
-
-    @property
-    def method(self) -> str:
-        return "log ratio of local means"
 
     @property
     def halo(self) -> int:

@@ -10,14 +10,13 @@ from changekit.change.label_free.change_vector import ChangeVector
 from changekit.change.label_free.direction import Direction
 from changekit.change.label_free.large_ratio import LargeRatio
 from changekit.change.label_free.log_ratio import LogRatio
-from changekit.change.model import Model
+from changekit.change.model import STEEPNESS, Model
 from changekit.errors import InputError
 from changekit.features.filters import trim
 from changekit.imagery.pair import Pair
 
 #: Only stored models have a large ratio as their measure.
 Measure = LogRatio | ChangeVector | LargeRatio
-STEEPNESS = 6.0  # no difference at all gets an evidence of 0.002, and twice the cut 0.998
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,11 +1,11 @@
 """The tiles that fitting sees, and a fixed draw of pixels from them."""
 
-from collections.abc import Callable, Sequence
-from functools import cached_property
+from collections.abc import Sequence
+from functools import cached_property, partial
 
 import numpy as np
 
-from changekit.features.filters import blur, gaussian_taps, reach, smooth, with_halo
+from changekit.features.filters import at_pixels, blur, gaussian_taps, reach, smooth
 from changekit.imagery.sampling import draw_pixels
 
 PIXELS = 12_000
@@ -23,6 +23,8 @@ class Sample:
         if not any(mask.any() for mask in usable):
             usable = [~np.isnan(before[0]) for before, _ in tiles]
         self.tiles, self._drawn = tiles, draw_pixels(usable, PIXELS, seed)
+        #: Takes a function of two blocks and their halo, and gives its values at the drawn pixels.
+        self.evaluate = partial(at_pixels, tiles, self._drawn)
         self.before, self.after = dates = self.evaluate(lambda *dates: np.stack(dates), 0)
         varies = np.ptp(dates, axis=2).all(axis=0)
         bands = np.flatnonzero(varies) if varies.any() else np.zeros(1, int)
@@ -34,13 +36,6 @@ class Sample:
         self._limits = np.array([low - self._span, high + self._span], np.float32)
         #: Both dates without such values, (date, band, pixel).
         self.winsorised = np.clip(dates, *self._limits)
-
-    def evaluate(self, function: Callable[..., np.ndarray], halo: int) -> np.ndarray:
-        """The values, float64 (..., pixel), of a function of two blocks that include ``halo``."""
-        parts = []
-        for tile, (rows, columns) in zip(self.tiles, self._drawn, strict=True):
-            parts.append(function(*(with_halo(tile, halo) if halo else tile))[..., rows, columns])
-        return np.concatenate(parts, axis=-1, dtype=np.float64)
 
     def blurred(self, sigma: float, bands: slice | np.ndarray = slice(None)) -> np.ndarray:
         """Gaussian means of both dates, (date, band, pixel)."""

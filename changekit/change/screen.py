@@ -69,6 +69,7 @@ class Screen:
             parts = []
             for columns in _pieces(tile, classifier):
                 valid = ~np.isnan(columns.layer(0))
+                valid[1::2] = False  # the next row tells little more
                 values, radii = surrogate(columns)[..., : columns.width]
                 parts.append([values[valid], radii[valid], decide(columns.at(*valid.nonzero()))])
             return [np.array(part, np.float32) for part in parts]

@@ -12,7 +12,8 @@ from changekit.imagery.pair import Pair
 from changekit.imagery.sampling import SceneSample
 from changekit.support.grid import Window
 
-_CELL = 512  # labels this close together share one read
+#: Labels in one square share a read. Squares are small if that takes at most so many times more.
+_LARGE, _SMALL, _MORE_READS = 512, 64, 6
 
 
 class Pixels(NamedTuple):
@@ -33,13 +34,15 @@ def features_at(
         ys, xs = rows[members] - box.top, columns[members] - box.left
         table[members] = pick(features, *pair.read(box.grow(features.halo)), ys, xs)
 
-    visit_cells(describe, rows, columns, _CELL + -_CELL % features.alignment)
+    large, small = (side + -side % features.alignment for side in (_LARGE, _SMALL))
+    few, many = (len(np.unique(_cells(rows, columns, side))) for side in (large, small))
+    visit_cells(describe, rows, columns, small if many <= _MORE_READS * few else large)
     return table
 
 
 def visit_cells(visit: Callable, rows: np.ndarray, columns: np.ndarray, side: int) -> None:
     """Give ``visit`` the positions of the pixels in each cell, and the window round them."""
-    cells = (rows // side).astype(np.int64) << 32 | columns // side
+    cells = _cells(rows, columns, side)
 
     def in_cell(cell: int) -> None:
         members = np.flatnonzero(cells == cell)
@@ -47,6 +50,10 @@ def visit_cells(visit: Callable, rows: np.ndarray, columns: np.ndarray, side: in
         visit(members, Window(int(ys.min()), int(xs.min()), int(ys.max()) + 1, int(xs.max()) + 1))
 
     list(walk(in_cell, np.unique(cells).tolist(), "Reading pixels"))
+
+
+def _cells(rows: np.ndarray, columns: np.ndarray, side: int) -> np.ndarray:
+    return (rows // side).astype(np.int64) << 32 | columns // side
 
 
 def scene_pixels(sample: SceneSample, features: FeatureStack, count: int) -> Pixels:

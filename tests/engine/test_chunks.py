@@ -3,6 +3,8 @@ import uuid
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import changekit as ck
 from changekit.engine import cache, chunks
@@ -94,3 +96,14 @@ def test_blocks_are_whole_tiles_that_fit_in_memory(pixel_bytes, block_shape):
 def test_unworkable_chunk_sizes_are_refused(size):
     with refused("too-many-blocks" if size > 0 else "chunk-size-too-small"):
         chunks.square_chunks((10_000, 10_000), size)
+
+
+@given(st.integers(512, 30_000), st.integers(300, 60_000), st.integers(0, 2000), st.integers(1, 13))
+def test_staggered_windows_cover_the_grid_and_meet_inside_cells(height, width, top, bands):
+    sources = [chunks.Layout((512, 256), 2 * bands)] * 2
+    blocks = planned((height, width), 8 * bands + 1, sources)
+    windows = chunks.staggered_windows(chunks.whole_tiles(blocks), top, sources)
+    assert sum(math.prod(window.shape) for window in set(windows)) == height * width
+    for window in windows:
+        assert window.top % chunks.TILE == window.left % chunks.TILE == 0
+        assert window.top == 0 or 128 <= (top + window.top) % 512 <= 384

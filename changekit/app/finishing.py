@@ -14,6 +14,7 @@ from changekit.app.store import LabelStore
 from changekit.errors import ChangekitError, InputError
 from changekit.imagery.pair import Pair
 from changekit.maps.assessment.result import Assessment
+from changekit.maps.assessment.scoring import assess
 from changekit.notices import Notice, notice
 from changekit.reports import wording
 from changekit.support.legend import CHANGED, name_key
@@ -146,8 +147,6 @@ class Finishing:
 
     def _assess(self, map: Path, check: Check) -> tuple[Assessment | None, list[Notice]]:
         """The figures, if the answers give intervals for this map, and the doubts about them."""
-        from changekit.maps.assessment.scoring import assess  # slow to import
-
         if not check.sufficient:
             return None, []
         with feedback.collect_warnings() as doubts:

@@ -5,10 +5,13 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from changekit.change.model import ChangeModel
 from changekit.errors import InputError
+from changekit.imagery.area import Area
 from changekit.imagery.band_roles import POLARISATIONS, band_roles
+from changekit.imagery.cube import Cube
 from changekit.imagery.dates import days_of
 from changekit.imagery.image import Image
 from changekit.imagery.pair import Pair
@@ -20,11 +23,6 @@ from changekit.reports.facts import Facts
 from changekit.support.grid.area import AreaTally
 from changekit.support.paths import PathLike, display_name
 
-if TYPE_CHECKING:
-    from changekit.change.model import ChangeModel
-    from changekit.imagery.area import Area
-    from changekit.imagery.cube import Cube
-
 _INPUTS = "before", "after", "images", "labels", "model"
 #: Keywords that do not change the map.
 _NOT_SETTINGS = {"output", "score", "indices", "report", "quicklook", "save_model", "overwrite"}
@@ -33,8 +31,8 @@ _STRIP_ROWS = 256
 
 
 def provenance(
-    images: "Pair | Cube",
-    model: "ChangeModel | None",
+    images: Pair | Cube,
+    model: ChangeModel | None,
     settings: Mapping[str, Any],
     warnings: Sequence[Notice],
     output: PathLike,
@@ -145,7 +143,7 @@ def as_text(value: Any) -> str:
     return "an array" if getattr(value, "ndim", 0) else display_name(str(value))
 
 
-def outside_of(area: "Area | None") -> tuple[int, float]:
+def outside_of(area: Area | None) -> tuple[int, float]:
     """The pixels and hectares of the map's box that are not in the area of interest."""
     if area is None:
         return 0, 0.0

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 from changekit.errors import InputError, OutputError
 from changekit.feedback import collect_warnings, warn
 from changekit.imagery.blocks import BlockJob
+from changekit.imagery.cube import Cube
 from changekit.imagery.pair import Pair
 from changekit.io.opening import open_cube, open_pair
 from changekit.io.request import Reading
@@ -24,7 +25,6 @@ from changekit.support.legend import is_change_map
 from changekit.support.paths import PathLike, is_gdal_name
 
 if TYPE_CHECKING:
-    from changekit.imagery.cube import Cube
     from changekit.reports.sketch import Sketch
 
 
@@ -112,7 +112,7 @@ class ReportOptions:
 
         return replace(self, zones=open_zones(self.zones, grid, self.zone_field))
 
-    def sketch(self, images: "Cube", job: BlockJob) -> "Sketch | None":
+    def sketch(self, images: Cube, job: BlockJob) -> "Sketch | None":
         """What the report of a pair can gather while this job makes the map."""
         if self.path is None or not isinstance(images, Pair):
             return None
@@ -123,7 +123,7 @@ class ReportOptions:
     def write(
         self,
         change: Any,
-        images: "Pair | Cube",
+        images: Pair | Cube,
         warnings: Sequence[Notice] = (),
         *,
         sketch: "Sketch | None" = None,

@@ -8,7 +8,7 @@ import numpy as np
 
 from changekit.maps.place import in_degrees
 from changekit.reports import wording
-from changekit.reports.page import ListedPatch, for_viewer, template
+from changekit.reports.page import ListedPatch, template
 from changekit.reports.stretch import Stretch
 from changekit.reports.view import Overview
 from changekit.support.grid.area import pixel_size
@@ -17,7 +17,6 @@ from changekit.timeseries.monitoring.bulletin import Bulletin
 from changekit.timeseries.monitoring.outputs import PatchTable
 from changekit.timeseries.monitoring.state import State
 from changekit.timeseries.monitoring.watching import picture_step
-from changekit.version import __version__
 
 #: What is drawn, each over those before it.
 _KINDS = {
@@ -41,19 +40,14 @@ def write_alerts_report(
     """``tables`` are the pixels of each kind of news."""
     whole, unit = _overview(state, tables), "pixels" if found.new.hectares is None else "ha"
     names = [f"Before {wording.days([state.since])}", f"On {wording.days([found.latest])}"]
-    height, width = state.grid.shape
-    page = template("alerts.html").render(
-        version=__version__,
+    page = template("alerts.html", state.grid, whole, names).render(
         found=found,
         unit=unit,
         state=state,
         warnings=warnings,
-        whole=whole,
-        scene=for_viewer(whole, names, state.grid),
         patches=_patches(state, patches, tables, whole, unit),
         kinds=[{"name": name, "colour": colour} for name, colour in reversed(_KINDS.values())],
         bands=["the ground as the monitor knows it, without weather or season"] * 2,
-        centre=in_degrees(state.grid, height / 2, width / 2, digits=4),
     )
     path.write_text(page, encoding="utf-8", errors="replace")
 

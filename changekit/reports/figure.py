@@ -1,9 +1,12 @@
 """A map as a matplotlib figure."""
 
 import warnings
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch, Rectangle
 
 from changekit.imagery.image import Image
 from changekit.imagery.pair import Pair
@@ -12,11 +15,6 @@ from changekit.reports.overlay import filled
 from changekit.reports.view import Overview, view_of, views
 from changekit.support.files import PathLike, atomic_output
 from changekit.support.legend import NODATA, PALE_GREY
-
-# matplotlib is imported where it is used: it is slow to load, and the page does not need it.
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 _GAP: dict[str, Any] = {"facecolor": "white", "edgecolor": "#b9c0c7", "hatch": "////"}
 _PANEL_INCHES = 4.5
@@ -29,15 +27,13 @@ def write_quicklook(
     path: PathLike, change: Any, pair: Pair | None = None, *, overwrite: bool = False
 ) -> None:
     """Write a PNG of both dates and the change, or with no pair of the change alone."""
-    from matplotlib.figure import Figure
-
     figure = _compose(Figure(), views(open_classes(change), _dates(pair), _LONGEST_SIDE))
     with atomic_output(path, overwrite=overwrite) as draft, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         figure.savefig(draft, dpi=_DPI, bbox_inches="tight")
 
 
-def plot(change: Any, pair: Pair | None = None, ax: "Axes | None" = None) -> "Figure":
+def plot(change: Any, pair: Pair | None = None, ax: Axes | None = None) -> Figure:
     """Draw the quicklook in a new pyplot figure, or only its panel of change on ``ax``."""
     layer = open_classes(change)
     if ax is None:
@@ -55,10 +51,8 @@ def _dates(pair: Pair | None) -> tuple[Image, ...]:
     return pair.clipped.images if pair else ()
 
 
-def _compose(figure: "Figure", shown: list[Overview]) -> "Figure":
+def _compose(figure: Figure, shown: list[Overview]) -> Figure:
     """A row of panels for each view, or a column if the map is a wide strip."""
-    from matplotlib.patches import Rectangle
-
     whole = shown[0]
     panels = len(whole.dates) + 1
     width = _PANEL_INCHES if whole.dates else 2 * _PANEL_INCHES
@@ -87,14 +81,14 @@ def _compose(figure: "Figure", shown: list[Overview]) -> "Figure":
     return figure
 
 
-def _draw(ax: "Axes", view: Overview, picture: np.ndarray) -> None:
+def _draw(ax: Axes, view: Overview, picture: np.ndarray) -> None:
     """Show RGBA bytes in the unit square, over hatching that shows wherever they are missing."""
     ax.patch.set(**_GAP, linewidth=0)
     ax.imshow(picture, extent=(0, 1, 1, 0), aspect=1 / view.aspect, interpolation_stage="rgba")
     ax.set(xticks=[], yticks=[])
 
 
-def _draw_change(ax: "Axes", view: Overview) -> None:
+def _draw_change(ax: Axes, view: Overview) -> None:
     """Change in colour, over the later date in pale grey."""
     ground = np.full((*view.classes.shape, 3), PALE_GREY, np.float32)
     if view.dates:
@@ -111,9 +105,7 @@ def _draw_change(ax: "Axes", view: Overview) -> None:
         ax.annotate(distance, middle, (0, 5), textcoords="offset points", ha="center", bbox=paper)
 
 
-def _add_legend(owner: "Axes | Figure", view: Overview, **placing: Any) -> None:
-    from matplotlib.patches import Patch
-
+def _add_legend(owner: Axes | Figure, view: Overview, **placing: Any) -> None:
     kinds = list(view.kinds.items())
     entries = [
         (Patch(color=np.divide(view.colours[code], 255).tolist()), _shortened(name))

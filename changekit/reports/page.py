@@ -86,10 +86,8 @@ def write_report(
         names = [f"{role}: {day}" if day else role for role, day in roles]
     largest = sketch.patches if sketch else largest_patches(survey_map(layer))
     whole = view_of(layer, dates, layer.grid.window, LONGEST_SIDE, colours, sketch)
-    height, width = layer.grid.shape
     extent = whole.pixel_size and np.multiply(whole.pixel_size, layer.grid.shape)[::-1].tolist()
-    page = template("page.html").render(
-        version=__version__,
+    page = template("page.html", layer.grid, whole, names).render(
         facts=facts,
         areas=areas,
         unit=areas.unit,
@@ -98,11 +96,7 @@ def write_report(
         zones=zones and ZoneTable(zones, check),
         estimate=estimate_of_change(check.areas) if check and check.areas else None,
         matrix=facts.transitions and from_to_matrix(facts.transitions, areas),
-        whole=whole,
-        scene=for_viewer(whole, names, layer.grid),
         patches=list(_patches(largest, layer, dates, series, whole, areas.unit)),
-        grid=layer.grid,
-        centre=in_degrees(layer.grid, height / 2, width / 2, digits=4),
         extent=extent and " × ".join(map(wording.distance, extent)),
         bands=[describe_bands(date.band_names) for date in dates],
         weights=wording.plain_weights(facts.weights),
@@ -111,8 +105,8 @@ def write_report(
         draft.write_text(page, encoding="utf-8", errors="replace")
 
 
-def template(name: str) -> jinja2.Template:
-    """It escapes all text that it is given."""
+def template(name: str, grid: Grid, whole: Overview, dates: list[str]) -> jinja2.Template:
+    """A page round the viewer of a scene at these dates. It escapes all text that it is given."""
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader("changekit.reports", "templates"),
         autoescape=True,
@@ -121,6 +115,9 @@ def template(name: str) -> jinja2.Template:
     )
     pages.filters.update(picture=_data_url, outlined=outlined, for_reader=wording.for_reader)
     pages.filters.update(figure=wording.figure, percent=wording.percent, size=wording.size)
+    centre = in_degrees(grid, grid.shape[0] / 2, grid.shape[1] / 2, digits=4)
+    pages.globals.update(version=__version__, grid=grid, centre=centre)
+    pages.globals.update(whole=whole, scene=_for_viewer(whole, dates, grid))
     return pages.get_template(name)
 
 
@@ -138,7 +135,7 @@ def _data_url(picture: np.ndarray, *, exact: bool = False) -> str:
     return Markup(f"data:image/{kind};base64,{base64.b64encode(file.getvalue()).decode()}")
 
 
-def for_viewer(whole: Overview, names: list[str], grid: Grid) -> dict[str, Any]:
+def _for_viewer(whole: Overview, names: list[str], grid: Grid) -> dict[str, Any]:
     """The viewer's world is the picture of the whole scene, which is north up already."""
     (height, width), (down, across) = whole.classes.shape, whole.pixel_size or (1, 1)
     rows, columns = (np.linspace(0, side * whole.step, _MESH) for side in (height, width))

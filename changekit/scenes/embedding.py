@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.fft import dct
 
-from changekit.features.pretrained.network import open_network, rgb_mixture
-from changekit.features.pretrained.weights import Weights
+from changekit.features.pretrained.rendering import rgb_mixture
+from changekit.features.pretrained.weights import Weights, open_network
 from changekit.scenes.colour import ColourSpace
 
 DEFAULT_BACKBONE = "facebook/dinov2-small"

@@ -6,8 +6,7 @@ from scipy.ndimage import map_coordinates
 from sklearn.decomposition import PCA
 
 from changekit.features.pretrained.layers import Components
-from changekit.features.pretrained.network import rgb_mixture
-from changekit.features.pretrained.rendering import Rendering, without_gaps
+from changekit.features.pretrained.rendering import Rendering, rgb_mixture, without_gaps
 from changekit.support.grid import Window
 
 

@@ -8,7 +8,6 @@ from changekit.engine.cache import Cache
 from changekit.features.filters import with_halo
 from changekit.features.pretrained import group
 from changekit.features.pretrained.group import NetworkFeatures
-from changekit.features.pretrained.network import Network
 from changekit.imagery.sampling import SceneSample
 from tests.helpers import local_cluster, read_tif, run
 from tests.pairs import make_case
@@ -66,6 +65,8 @@ def test_chunks_workers_a_cluster_and_the_cache_change_nothing(tiny, monkeypatch
 
 def test_training_and_mapping_share_one_pass(tiny, monkeypatch):
     fitted(CASE.before[:, :8, :8], CASE.after[:, :8, :8], tiny)  # opening a network runs it once
+    from changekit.features.pretrained.network import Network  # it needs torch
+
     passes, forward = [], Network.__call__
     monkeypatch.setattr(Network, "__call__", lambda *given: passes.append(1) or forward(*given))
     ck.ChangeDetector("deep", backbone=tiny).fit(*CASE.inputs).predict(*CASE.inputs[:2]).compute()

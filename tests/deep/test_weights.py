@@ -8,8 +8,7 @@ import numpy as np
 import pytest
 
 import changekit as ck
-from changekit.features.pretrained.network import open_network
-from changekit.features.pretrained.weights import Weights
+from changekit.features.pretrained.weights import Weights, open_network
 from tests.helpers import refused, run
 from tests.pairs import make_case
 
@@ -27,9 +26,9 @@ def edit_config(folder, **settings):
 
 
 def test_without_the_extra_there_is_one_line_with_the_remedy(tmp_path, monkeypatch):
-    from changekit.features.pretrained import network
+    from changekit.features.pretrained import weights
 
-    network._open.cache_clear()
+    weights._open.cache_clear()
     monkeypatch.setitem(sys.modules, "torch", None)
     before, after, labels = make_case((40, 40)).write(tmp_path)
     detect = "detect", before, after, "-o", tmp_path / "map.tif"

@@ -1,7 +1,7 @@
 """The feature group of a pretrained network: its layers at each date, and their likeness."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -13,9 +13,8 @@ from changekit.engine.workers import walk
 from changekit.features.filters import trim, with_halo
 from changekit.features.groups import tiles_of
 from changekit.features.pretrained.layers import Components
-from changekit.features.pretrained.network import STEP, Network, open_network
 from changekit.features.pretrained.rendering import Rendering, without_gaps
-from changekit.features.pretrained.weights import Weights
+from changekit.features.pretrained.weights import STEP, Weights, open_network
 from changekit.imagery.sampling import SceneSample, evenly
 from changekit.support.grid import Window
 
@@ -139,7 +138,9 @@ class _View(NamedTuple):
         gaps = np.isnan(self.pictures[0][0])
         return ~gaps.reshape(len(gaps) // stride, stride, -1, stride).all(axis=(1, 3))
 
-    def layers(self, network: Network) -> list[tuple[np.ndarray, np.ndarray]]:
+    def layers(
+        self, network: Callable[[np.ndarray], list[np.ndarray]]
+    ) -> list[tuple[np.ndarray, np.ndarray]]:
         """Each layer's (y, x, channel) at both dates."""
         first, second = (network(without_gaps(picture)[None]) for picture in self.pictures)
         return [(before[0], after[0]) for before, after in zip(first, second, strict=True)]

@@ -1,6 +1,6 @@
 """A frozen, pretrained network that turns an RGB image into layers of features.
 
-torch and transformers are imported only when a network is opened.
+It needs the ``deep`` extra, so only `weights.open_network` imports this module.
 """
 
 import inspect
@@ -8,60 +8,30 @@ import json
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
+from torch import nn
+from torch.nn.utils.fusion import fuse_conv_bn_eval
+from transformers import CONFIG_MAPPING, AutoModel
+from transformers.utils import logging
 
-from changekit.errors import InputError
-from changekit.features.pretrained.weights import CONFIG, PREPROCESSOR, Weights
-from changekit.imagery.band_roles import band_roles
+from changekit.features.pretrained.weights import CONFIG, PREPROCESSOR, STEP
 
 LAYERS = 3
-#: The sides of an input are multiples of this, which no layer's stride exceeds.
-STEP = 32
 #: An image is enlarged until each of a transformer's patches covers this many pixels.
 _PATCH_PIXELS = 8
 _IMAGENET = {"image_mean": (0.485, 0.456, 0.406), "image_std": (0.229, 0.224, 0.225)}
 #: Settings by which transformers would load other files, or fetch compiled kernels.
 _UNREAD = "implementation", "quantization", "transformers_weights", "auto_map"
 
-_opening = threading.Lock()
-
-
-def rgb_mixture(names: Sequence[str | None]) -> np.ndarray:
-    """(colour, band) weights: true colour if the names allow, and else the bands in thirds."""
-    roles, each = band_roles(names), np.eye(len(names))
-    if roles.keys() >= {"red", "green", "blue"}:
-        return each[[roles["red"], roles["green"], roles["blue"]]]
-    if len(names) <= 3:
-        return np.array([each[0], each[1] if len(names) == 3 else each.mean(axis=0), each[-1]])
-    return np.array([third.mean(axis=0) for third in np.array_split(each, 3)][::-1])
-
-
-def open_network(weights: Weights) -> "Network":
-    """The network, loaded once by each process."""
-    with _opening:
-        return _open(weights)
-
-
-@lru_cache(maxsize=2)
-def _open(weights: Weights) -> "Network":
-    folder = weights.folder()
-    try:
-        return Network(folder)
-    except Exception as error:  # each architecture fails in its own way
-        cause = str(error).strip().partition("\n")[0][:120] or type(error).__name__
-        raise InputError("network-cannot-run", weights.name, cause=cause) from error
-
 
 class Network:
     """Three layers: a pyramid's coarsest, or a quarter, half and all of a plain transformer."""
 
     def __init__(self, folder: Path) -> None:
-        import torch
-
         self.device = _device()
         self.module = _load(folder).to(self.device, memory_format=torch.channels_last)
         #: Threads take turns on a GPU, so that its memory holds one input at a time.
@@ -84,8 +54,6 @@ class Network:
 
     def __call__(self, images: np.ndarray, size: Sequence[int] | None = None) -> list[np.ndarray]:
         """(image, y, x, channel) for each layer, from (image, 3, y, x) that run from 0 to 1."""
-        import torch
-
         if self.patch and not size:
             size = [side // _PATCH_PIXELS * self.patch for side in images.shape[2:]]
         with self._turn, _one_thread(), torch.inference_mode():
@@ -97,8 +65,6 @@ class Network:
             return [layer.contiguous().cpu().numpy() for layer in layers]
 
     def _layers(self, output: Any, shape: tuple[int, int]) -> list[Any]:
-        import torch
-
         states = getattr(output, "reshaped_hidden_states", None) or output.hidden_states
         if self.patch:
             rows, columns = (side // self.patch for side in shape)
@@ -113,17 +79,12 @@ class Network:
 
 
 def _device() -> str:
-    import torch
-
     if torch.cuda.is_available():
         return "cuda"
     return "mps" if torch.backends.mps.is_available() else "cpu"
 
 
 def _load(folder: Path) -> Any:
-    import torch
-    from transformers import CONFIG_MAPPING, AutoModel
-
     def plain(entries: dict[str, Any]) -> dict[str, Any]:
         return {key: v for key, v in entries.items() if not any(word in key for word in _UNREAD)}
 
@@ -149,9 +110,6 @@ def _load(folder: Path) -> Any:
 
 def _fold_normalisations(module: Any) -> None:
     """A frozen batch normalisation can join the convolution before it, and then costs nothing."""
-    from torch import nn
-    from torch.nn.utils.fusion import fuse_conv_bn_eval
-
     for layer in list(module.modules()):
         if type(layer).__name__ in ("ResNetConvLayer", "ResNetShortCut"):
             layer.convolution = fuse_conv_bn_eval(layer.convolution, layer.normalization)
@@ -163,8 +121,6 @@ def _fold_normalisations(module: Any) -> None:
 @contextmanager
 def _quietly() -> Iterator[None]:
     """transformers reports at length on the classifier's head, which is of no use here."""
-    from transformers.utils import logging
-
     level, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
     logging.disable_progress_bar()
@@ -179,8 +135,6 @@ def _quietly() -> Iterator[None]:
 @contextmanager
 def _one_thread() -> Iterator[None]:
     """Each worker is one core, and the order of a sum would vary with the number of threads."""
-    import torch
-
     if (before := torch.get_num_threads()) > 1:
         torch.set_num_threads(1)
     try:

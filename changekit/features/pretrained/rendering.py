@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from changekit.features.pretrained.network import rgb_mixture
 from changekit.features.projection import typical_size
+from changekit.imagery.band_roles import band_roles
 
 MOST_BANDS = 6
 _KNEE = 0.7  # of a band's mean size
@@ -70,6 +70,16 @@ class Rendering:
                 for row in np.flatnonzero(weights):
                     mixed[row] += weights[row] * level
         return mixed
+
+
+def rgb_mixture(names: Sequence[str | None]) -> np.ndarray:
+    """(colour, band) weights: true colour if the names allow, and else the bands in thirds."""
+    roles, each = band_roles(names), np.eye(len(names))
+    if roles.keys() >= {"red", "green", "blue"}:
+        return each[[roles["red"], roles["green"], roles["blue"]]]
+    if len(names) <= 3:
+        return np.array([each[0], each[1] if len(names) == 3 else each.mean(axis=0), each[-1]])
+    return np.array([third.mean(axis=0) for third in np.array_split(each, 3)][::-1])
 
 
 def without_gaps(picture: np.ndarray) -> np.ndarray:

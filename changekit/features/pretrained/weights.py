@@ -1,16 +1,26 @@
-"""Where a pretrained network's files are, and the proof that they are those a model was made on."""
+"""Find and open a pretrained network's files, and prove that they are those of a model."""
 
 import hashlib
 import importlib.util
 import os
+import threading
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from changekit.errors import ChangekitError, InputError, ModelError
 from changekit.feedback import tell
 
+if TYPE_CHECKING:
+    from changekit.features.pretrained.network import Network
+
+#: The sides of a network's input are multiples of this, which no layer's stride exceeds.
+STEP = 32
 #: All that is ever fetched or read. None of them can hold code.
 CONFIG, TENSORS, PREPROCESSOR = "config.json", "model.safetensors", "preprocessor_config.json"
+
+_opening = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -58,6 +68,24 @@ class Weights:
 
     def __str__(self) -> str:
         return f"{self.name}@{self.revision[:12]}" if self.revision else self.name
+
+
+def open_network(weights: Weights) -> "Network":
+    """The network, loaded once by each process."""
+    with _opening:
+        return _open(weights)
+
+
+@lru_cache(maxsize=2)
+def _open(weights: Weights) -> "Network":
+    folder = weights.folder()
+    try:
+        from changekit.features.pretrained.network import Network
+
+        return Network(folder)
+    except Exception as error:  # each architecture fails in its own way
+        cause = str(error).strip().partition("\n")[0][:120] or type(error).__name__
+        raise InputError("network-cannot-run", weights.name, cause=cause) from error
 
 
 def require_extra() -> None:

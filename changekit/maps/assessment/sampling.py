@@ -7,11 +7,15 @@ import numpy as np
 
 from changekit import feedback
 from changekit.errors import InputError
+from changekit.io.vectors.points import point_features
+from changekit.io.vectors.vector_output import as_frame, vector_driver, write_features
 from changekit.labels.layer import open_classes
 from changekit.maps.assessment import allocation
 from changekit.maps.assessment.answers import CHECKSUM_FIELD, with_checksum
 from changekit.maps.assessment.census import Census, Strata
 from changekit.maps.assessment.scoring import assess_with_answers
+from changekit.maps.zone_layer import optional_zones
+from changekit.maps.zones import as_cell
 from changekit.support.files import PathLike, check_outputs
 from changekit.support.legend import is_change_map
 from changekit.support.runs import Picker
@@ -66,12 +70,6 @@ def draw_sample(
     Returns:
         How many points each class got, or with no ``output`` the points as a GeoDataFrame.
     """
-    # Deferred, so that assessing against a raster does not import pyogrio.
-    from changekit.io.vectors.points import point_features
-    from changekit.io.vectors.vector_output import as_frame, vector_driver, write_features
-    from changekit.maps.zone_layer import optional_zones
-    from changekit.maps.zones import as_cell
-
     if output is not None:
         vector_driver(output)
     _check_size(n, target_error, pilot=pilot, precision=precision, recall=recall)

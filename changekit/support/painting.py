@@ -19,5 +19,6 @@ def _paint(
     block: np.ndarray, rows: np.ndarray, starts: np.ndarray, stops: np.ndarray, values: np.ndarray
 ) -> None:
     for run in range(len(rows)):
-        for column in range(starts[run], stops[run]):
-            block[rows[run], column] = values[run]
+        pixels, value = block[rows[run], starts[run] : stops[run]], values[run]
+        for at in range(len(pixels)):  # counted from 0, so that it vectorises
+            pixels[at] = value

@@ -25,7 +25,7 @@ from changekit.svm.machine import Machine
 from changekit.svm.scaling import Scaling
 
 #: Batches whose columns and decisions stay in the CPU's cache.
-_PIXELS_AT_ONCE, _DECISIONS_AT_ONCE = 2**14, 2**20
+_PIXELS_AT_ONCE, _DECISIONS_AT_ONCE = 2**15, 2**20
 #: With more weight on the starting map, the labels taught little that holds elsewhere.
 _MOSTLY_START = 0.9
 _DRIFT_PIXELS, _FEWEST_PIXELS = 2_000, 500

@@ -17,8 +17,8 @@ from changekit.support.grid import Window
 
 #: Others' code may round differently wherever a block begins, so it gets tiles fixed to the grid.
 FIXED_TILE = 128
-#: Blocks are worked through in tiles of this shape, which keeps their features in cache.
-CACHE_TILE = 256, 512
+#: By alignment, the shape of the tiles that keep features in cache. Those in cells take less room.
+_CACHE_TILES = {1: (256, 512), CELL: (512, 512)}
 
 
 class FeatureGroup(Protocol):
@@ -152,8 +152,7 @@ def tiles_of(
 ) -> Iterator[tuple[tuple[slice, slice], np.ndarray, np.ndarray]]:
     """Cut blocks that have a halo into tiles that have one and hold data, each with its place."""
     inside = Window(0, 0, before.shape[1] - 2 * halo, before.shape[2] - 2 * halo)
-    shape = CACHE_TILE if alignment in (1, CELL) else (alignment, alignment)
-    for tile in inside.tiles(*shape):
+    for tile in inside.tiles(*_CACHE_TILES.get(alignment, (alignment, alignment))):
         rows, columns = tile.grow(halo).within(inside.grow(halo))
         own = before[0, *tile.within(inside.grow(halo))]
         if not (np.isnan(own[0, 0]) and np.isnan(own).all()):

@@ -87,12 +87,7 @@ class BlockJob:
     @property
     def windows(self) -> list[Window]:
         """Those that `stream` visits. Each is whole tiles of an output."""
-        blocks, staggered = chunks.whole_tiles(self._chunks), None
-        is_free = not (self._is_lazy or self.chunk_size or self.model.alignment > TILE)
-        if is_free and self._is_cached and self.model.halo:
-            top = self.area.window.top if self.area else 0
-            staggered = chunks.staggered_windows(blocks, top, self._layouts)
-        return staggered or list(chunks.windows_of(blocks).values())
+        return self._staggered or list(chunks.windows_of(chunks.whole_tiles(self._chunks)).values())
 
     def to_dask(self) -> "da.Array":
         task, count = self._task, len(self.model.layers)
@@ -176,8 +171,18 @@ class BlockJob:
         return blocks if self._is_lazy else chunks.whole_tiles(blocks)
 
     @cached_property
+    def _staggered(self) -> list[Window] | None:
+        is_set = self._is_lazy or self.chunk_size or self.model.alignment > TILE
+        if is_set or not (self._is_cached and self.model.halo):
+            return None
+        top = self.area.window.top if self.area else 0
+        return chunks.staggered_windows(chunks.whole_tiles(self._chunks), top, self._layouts)
+
+    @cached_property
     def _task(self) -> "_Task":
         block, halo, margins = self._block, self.model.halo, None
+        if self._staggered and block[0] == TILE and block[1] % (4 * TILE) == 0:
+            block = 2 * TILE, block[1] // 2  # as high as those windows, which has less halo
         if not self._is_cached and chunks.margins_pay(block, self.grid.shape, halo, self._layouts):
             margins = Margins(block, halo)
         return _Task(self.model, block, self.area, self._is_cached, margins)

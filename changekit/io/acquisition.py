@@ -2,9 +2,11 @@
 
 import datetime
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
+
+from changekit.feedback import listed
 
 #: No satellite takes longer to cross a scene.
 _LATE, _EARLY = datetime.time(23, 45), datetime.time(0, 15)
@@ -39,12 +41,7 @@ def into_passes(found: Iterable[Acquisition]) -> list[Acquisition]:
         groups[key].append(one)
     passes = []
     for _, group in sorted(groups.items()):
-        name = first_and_more(list(dict.fromkeys(one.name for one in group)))
+        name = listed(dict.fromkeys(one.name for one in group), 1)
         parts = tuple(part for one in group for part in one.parts)
         passes.append(replace(group[0], name=name, parts=parts))
     return passes
-
-
-def first_and_more(names: Sequence[str]) -> str:
-    """What several files or products are called together."""
-    return names[0] + (f" and {len(names) - 1:,} more" if names[1:] else "")

@@ -21,7 +21,7 @@ from changekit.imagery.matching import match_bands
 from changekit.imagery.pair import Pair
 from changekit.imagery.sampling import evenly, sample_image, sample_tiles
 from changekit.imagery.views import Stack
-from changekit.io.acquisition import Acquisition, first_and_more
+from changekit.io.acquisition import Acquisition
 from changekit.io.clouds import hide
 from changekit.io.coregistration import registered
 from changekit.io.masks import open_masks, split_masks
@@ -131,7 +131,7 @@ def open_cube(stack: Any, **reading: Unpack[Reading]) -> Cube:
     stack = list(stack) if isinstance(stack, Iterator) else stack
     passes, items = split_dates(stack, *requests_of(reading)), as_list(stack)
     is_named = isinstance(items[0], str | os.PathLike)
-    name = first_and_more([display_name(items[0])] * len(items)) if is_named else "the stack"
+    name = listed([display_name(items[0])] * len(items), 1) if is_named else "the stack"
     return cube_of(name, passes, reading)
 
 

@@ -10,9 +10,9 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from changekit.errors import InputError
-from changekit.feedback import tell
+from changekit.feedback import listed, tell
 from changekit.imagery.dates import day_in_name, time_in
-from changekit.io.acquisition import Acquisition, first_and_more, into_passes
+from changekit.io.acquisition import Acquisition, into_passes
 from changekit.io.products.known import PRODUCTS, REFUSED
 from changekit.io.products.listing import files_in, is_archive, on_disk
 from changekit.io.products.records import Granule, Mask, Product
@@ -61,7 +61,7 @@ def _newest_copies(granules: Sequence[Granule]) -> list[Granule]:
     is_old = [version < newest[scene] for scene, version in copies]
     old = [granule.name for granule, dropped in zip(granules, is_old, strict=True) if dropped]
     if old:
-        tell("older-copies", first_and_more(old))
+        tell("older-copies", listed(old, 1))
     return [granule for granule, dropped in zip(granules, is_old, strict=True) if not dropped]
 
 

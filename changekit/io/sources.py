@@ -24,7 +24,7 @@ from changekit.imagery.dates import day_in_name
 from changekit.imagery.image import Image
 from changekit.imagery.matching import match_bands
 from changekit.imagery.views import Composite, Mosaic, Stack
-from changekit.io.acquisition import Acquisition, first_and_more
+from changekit.io.acquisition import Acquisition
 from changekit.io.arrangement import arrange
 from changekit.io.clouds import cloud_band, cloud_masks, hide
 from changekit.io.products.records import Granule
@@ -63,11 +63,11 @@ def find_date(source: Any, request: Request) -> Date:
     name = display_name(source) if is_text else request.role
     if passes := _passes_of_products(source, request):
         products = [granule.name for one in passes for granule in one.parts]
-        return Date(name if is_text else first_and_more(products), passes, request)
+        return Date(name if is_text else listed(products, 1), passes, request)
     paths = paths_in(source)
     if len(paths) < 2:
         return Date(name, [Acquisition(name, (source,))], request)
-    name = name if is_text else first_and_more([display_name(path) for path in paths])
+    name = name if is_text else listed(map(display_name, paths), 1)
     _check_part_count(name, len(paths))
     pattern = is_text and is_pattern(os.fspath(source), paths)
     bands = []
@@ -159,7 +159,7 @@ def _open_parts(date: Date, request: Request) -> list[tuple[Image, Image | None]
         image = images[0]
         if len(images) > 1:
             image = Stack(*images)
-            files = first_and_more([one.name for one in images])
+            files = listed([one.name for one in images], 1)
             image.name = date.name if len(sources) == 1 else files
         parts.append((_with_chosen_bands(image, request, quiet=bool(codes)), codes))
         request = replace(request, quiet=True)  # what there is to say of the bands is said once

@@ -17,7 +17,7 @@ WHOLE = Window(0, 0, 1100, 1300)
 
 class File:
     def __init__(self, block_shape=(512, 512)):
-        self.key, self.block_shape, self.decoded = uuid.uuid4(), block_shape, Counter()
+        self.key, self.block_shape, self.decoded = (uuid.uuid4(),), block_shape, Counter()
 
     def decode(self, window):
         self.decoded[window] += 1

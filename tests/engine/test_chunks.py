@@ -28,7 +28,7 @@ def decodes_of_each_pixel(monkeypatch, shape, block_shape, bands):
     source = chunks.Layout(block_shape, 2 * bands)
     blocks = planned(shape, 8 * bands + 1, [source] * 2)
     monkeypatch.setattr(cache, "CAPACITY", cache.CAPACITY // (2 * source.pixel_bytes))
-    key, decoded = uuid.uuid4(), []
+    key, decoded = (uuid.uuid4(),), []
 
     def decode(window):
         decoded.append(math.prod(window.shape))

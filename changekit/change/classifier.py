@@ -119,21 +119,22 @@ class PixelClassifier(Model):
         self, stack: np.ndarray | Columns, cut: float, corner: tuple[int, int], step: int = 1
     ) -> Layers:
         """`predict_block` from features, (column, y, x), ``step`` pixels apart from a corner on."""
-        columns, evidence = Columns.of(stack), None
+        columns, evidence, known = Columns.of(stack), None, None
         if self.screen:
             axes = (
                 at + step * np.arange(n) for at, n in zip(corner, columns.shape[1:], strict=True)
             )
-            classes = self.screen(
+            classes, known = self.screen(
                 columns, self.corrections.bounds(*axes) if self.corrections else None
             )
         else:
             classes = np.full(columns.shape[1:], UNSURE, np.uint8)
             classes[np.isnan(columns.layer(0))] = NODATA
             evidence = np.full(classes.shape, np.nan)
-        for pixels, inside in _in_batches(classes == UNSURE, _PIXELS_AT_ONCE):
+        for batch, pixels, inside in _in_batches(classes == UNSURE, _PIXELS_AT_ONCE):
             places = inside * step + np.array(corner, np.int32)[:, None]
-            decisions = self.decide(columns.at(*inside), places.T)
+            table = columns.at(inside[0], inside[1], None if known is None else known[:, batch])
+            decisions = self.decide(table, places.T)
             classes.ravel()[pixels] = decisions >= cut
             if evidence is not None:
                 evidence.ravel()[pixels] = decisions
@@ -141,7 +142,7 @@ class PixelClassifier(Model):
             _apply_status(columns.layer(STATUS), classes, evidence)
         if self.kinds:
             most = min(_DECISIONS_AT_ONCE // len(self.kinds.intercepts), _PIXELS_AT_ONCE)
-            for pixels, inside in _in_batches(classes == POSITIVE, most):
+            for _, pixels, inside in _in_batches(classes == POSITIVE, most):
                 winners = self.kinds.predict(self.scaling(columns.at(*inside).T))
                 classes.ravel()[pixels] = np.take(self.codes, winners)
         elif self.codes != (POSITIVE,):
@@ -194,13 +195,13 @@ class PixelClassifier(Model):
         }
 
 
-def _in_batches(marked: np.ndarray, size: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """So many marked pixels at a time: their flat indices, and their rows and columns."""
+def _in_batches(marked: np.ndarray, size: int) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
+    """So many marked pixels at a time: their ranks, flat indices, and rows and columns."""
     every, width = np.flatnonzero(marked), marked.shape[1]
     for start in range(0, len(every), size):
-        pixels = every[start : start + size]
+        pixels = every[batch := slice(start, start + size)]
         rows = pixels.astype(np.int32) // width
-        yield pixels, np.array([rows, pixels - rows * width], np.int32)
+        yield batch, pixels, np.array([rows, pixels - rows * width], np.int32)
 
 
 def _apply_status(status: np.ndarray, classes: np.ndarray, evidence: np.ndarray | None) -> None:

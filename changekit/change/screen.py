@@ -17,13 +17,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from changekit.change.pixels import scene_pixels
-from changekit.change.surrogate import Surrogate
-from changekit.compiled.jit import in_place
-from changekit.compiled.simd import WIDTH, above, load, store, where, zeros
+from changekit.change.surrogate import Surrogate, add_row
+from changekit.compiled.jit import helper, in_place
+from changekit.compiled.simd import WIDTH, load, scratch, store, where, zeros
 from changekit.engine.workers import in_threads, single_threaded_libraries
-from changekit.features.columns import Columns
+from changekit.features.columns import Columns, Pending
 from changekit.features.filters import with_halo
 from changekit.features.groups import tiles_of
+from changekit.features.means import Rows, make_row
 from changekit.imagery.pair import Pair
 from changekit.support.legend import NODATA
 
@@ -41,6 +42,9 @@ _SPARE_WORK = 0.5  # support vectors for each pixel, on average, that may be spe
 _FEWEST_UNCHANGED = 100  # to say what unchanged ground is like
 #: The surrogate is rough far from the boundary, so it is allowed to move so many times too far.
 _SLOPE = 2
+
+_NO_PLANES, _NO_STEPS = np.empty((0, 0, 0), np.float32), np.empty((0, 3), int)
+_NOTHING_PENDING = Pending(np.arange(0), Rows(_NO_PLANES, 0, _NO_STEPS, np.arange(0), _NO_PLANES))
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +72,7 @@ class Screen:
         def measure(tile: tuple[np.ndarray, np.ndarray]) -> list[np.ndarray]:
             parts = []
             for columns in _pieces(tile, classifier):
-                valid = ~np.isnan(columns.layer(0))
+                valid = ~np.isnan(columns.layer(0))  # which leaves no part pending
                 valid[1::2] = False  # the next row tells little more
                 values, radii = surrogate(columns)[..., : columns.width]
                 parts.append([values[valid], radii[valid], decide(columns.at(*valid.nonzero()))])
@@ -82,16 +86,25 @@ class Screen:
         work = len(classifier.machine.vectors) + (corrections.work if corrections else 0)
         return cls(surrogate, _widened(rings, real[0], real[1], _SPARE_WORK / work))
 
-    def __call__(self, columns: Columns, place: np.ndarray | None = None) -> np.ndarray:
-        """The verdict on each pixel, (y, x). ``place`` holds the bounds of the term of place."""
-        values, radii = self.surrogate(columns)
-        highest = lowest = values
-        if place is not None:
-            highest, lowest = values.copy(), values
-            highest[:, : columns.width] += _SLOPE * place[0]
-            lowest[:, : columns.width] -= _SLOPE * place[1]
-        _sort(highest, lowest, radii, self.rings, values)
-        return values[:, : columns.width].astype(np.uint8)
+    def __call__(
+        self, columns: Columns, place: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The verdict on each pixel, (y, x), and the pending columns of the unsure pixels.
+
+        ``place`` holds the bounds of the term of place. Pending columns are computed, added up and
+        dropped a row at a time, which keeps them in the CPU's cache.
+        """
+        totals, part = self.surrogate(columns), columns.pending or _NOTHING_PENDING
+        verdicts, width = np.empty(columns.shape[1:], np.uint8), totals.shape[2]
+        bounds = scratch(2, 1 if place is None else columns.height, width)
+        bounds[..., : columns.width] = 0 if place is None else place
+        # Rows that were a power of two apart would compete for one place in the cache.
+        kept = np.empty((len(part.numbers), verdicts.size + WIDTH), np.float32)
+        line = scratch(max(part.rows.planes.shape[2], width) + WIDTH)
+        space = scratch(len(part.numbers), 1, width), line, np.empty(width + 1, np.uint32)
+        fitted = self.surrogate.table, self.surrogate.limit, self.rings
+        count = _settle(part.numbers, part.rows, *fitted, totals, bounds, *space, verdicts, kept)
+        return verdicts, kept[:, :count]
 
 
 def _rings(
@@ -147,22 +160,54 @@ def _synthetic_pixels(seen: np.ndarray, vectors: np.ndarray) -> np.ndarray:
 
 
 @in_place
-def _sort(
-    highest: np.ndarray,
-    lowest: np.ndarray,
-    radii: np.ndarray,
+def _settle(
+    numbers: np.ndarray,
+    rows: Rows,
+    table: np.ndarray,
+    limit: float,
     rings: np.ndarray,
+    totals: np.ndarray,
+    bounds: np.ndarray,
+    row: np.ndarray,
+    line: np.ndarray,
+    unsure: np.ndarray,
     verdicts: np.ndarray,
+    kept: np.ndarray,
+) -> int:
+    count = 0
+    for y in range(len(verdicts)):
+        make_row(rows, y, line, row, 0)
+        add_row(numbers, row, 0, table, limit, totals, y)
+        _sort(totals, bounds, y, rings, line)
+        own, found = verdicts[y], 0
+        for x in range(len(own)):
+            own[x] = np.int32(line[x])
+        for x in range(len(own)):
+            unsure[np.uintp(found)] = x
+            found += own[x] == UNSURE
+        for layer in range(len(numbers)):
+            source, out = row[layer, 0], kept[layer, count:]
+            for at in range(found):
+                out[at] = source[unsure[at]]
+        count += found
+    return count
+
+
+@helper
+def _sort(
+    totals: np.ndarray, bounds: np.ndarray, y: int, rings: np.ndarray, verdicts: np.ndarray
 ) -> None:
-    for start in range(0, radii.size, WIDTH):
-        radius = load(radii, start)
-        low, high = zeros(radii) - np.inf, zeros(radii) + np.inf
+    height, width = totals.shape[1:]
+    rise = min(y, bounds.shape[1] - 1) * width
+    fall = rise + bounds.shape[1] * width
+    for x in range(0, width, WIDTH):
+        radius = load(totals, (height + y) * width + x)
+        low, high = zeros(totals) - np.inf, zeros(totals) + np.inf
         for ring in range(len(rings) - 1, -1, -1):
-            outside = above(radius, rings[ring, 0])
+            outside = radius - rings[ring, 0]
             low, high = where(outside, low, rings[ring, 1]), where(outside, high, rings[ring, 2])
-        verdict = (
-            UNSURE
-            - (UNSURE - NEGATIVE) * above(low, load(highest, start))
-            - (UNSURE - POSITIVE) * above(load(lowest, start), high)
-        )
-        store(verdicts, start, where(above(radius, -1), verdict, NODATA))
+        value = load(totals, y * width + x)
+        highest = value + _SLOPE * load(bounds, rise + x)
+        lowest = value - _SLOPE * load(bounds, fall + x)
+        verdict = where(low - highest, NEGATIVE, where(lowest - high, POSITIVE, UNSURE))
+        store(verdicts, x, where(radius + 1, verdict, NODATA))

@@ -4,14 +4,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from changekit.compiled.jit import in_place
-from changekit.compiled.simd import WIDTH, at_least, at_most, load, multiply_add, scratch, store
+from changekit.compiled.jit import helper, in_place
+from changekit.compiled.simd import (
+    WIDTH,
+    at_least,
+    at_most,
+    load,
+    multiply_add,
+    scratch,
+    store,
+    whole_lanes,
+)
 from changekit.features.columns import Columns
 from changekit.svm.scaling import Scaling
 
-_DEGREE = 4
-#: The pixels that are taken through all columns together.
-_RUN = 16 * WIDTH
+_DEGREE = 4  # as `add_row` spells out
 _FITTED_ROWS, _RIDGE = 8_000, 0.01
 #: The weight of a pixel far from the boundary, where one on it has 1, and its largest target.
 _FAR_WEIGHT, _FARTHEST = 0.03, 3.0
@@ -50,40 +57,53 @@ class Surrogate:
         return cls(np.stack(table, 1, dtype=np.float32), float(intercept), scaling.limit)
 
     def __call__(self, columns: Columns) -> np.ndarray:
-        """The values and the radii, as (2, y, x) with rows of whole lanes.
+        """The values and the radii, as (2, y, x) with rows of whole lanes, but for a pending part.
 
         The share of the coarse columns is found at the corners of cells, and interpolated.
         """
         if len(columns) != len(self.table):
             raise ValueError(f"expected {len(self.table)} columns, got {len(columns)}")
-        totals = scratch(2, *columns.fine[0].values.shape[1:])
+        totals = scratch(2, columns.height, whole_lanes(columns.width))
         totals[0], totals[1] = self.intercept, 0
         for part in columns.coarse:
             corners = scratch(2, *part.values.shape[1:])
             corners[:] = 0
-            _add_shares(*part, self.table, self.limit, corners)
+            _add_part(part.numbers, part.values, self.table, self.limit, corners)
             columns.add_interpolated(corners, totals)
-        for part in columns.fine:
-            _add_shares(*part, self.table, self.limit, totals)
+        for fine in columns.fine:
+            if fine is not columns.pending:
+                _add_part(fine.numbers, fine.values, self.table, self.limit, totals)
         return totals
 
 
 @in_place
-def _add_shares(
+def _add_part(
     numbers: np.ndarray, values: np.ndarray, table: np.ndarray, limit: float, totals: np.ndarray
 ) -> None:
-    size = totals[0].size
-    for start in range(0, size, _RUN):
-        # One column at a time over a run of pixels: reading all at once defeats the prefetcher.
-        for layer in range(len(numbers)):
-            row = table[numbers[layer]]
-            gain, offset, stretch, shift = row[0], row[1], row[2], row[3]
-            for at in range(start, min(start + _RUN, size), WIDTH):
-                z = multiply_add(load(values, layer * size + at), gain, offset)
-                z = at_least(at_most(z, limit), -limit)
-                factor = multiply_add(z, row[4], row[5])
-                for power in range(2, _DEGREE):
-                    factor = multiply_add(factor, z, row[4 + power])
-                store(totals, at, multiply_add(factor, z, load(totals, at)))
-                away = multiply_add(z, stretch, shift)
-                store(totals, size + at, multiply_add(away, away, load(totals, size + at)))
+    for y in range(totals.shape[1]):
+        add_row(numbers, values, y, table, limit, totals, y)
+
+
+@helper
+def add_row(
+    numbers: np.ndarray,
+    values: np.ndarray,
+    source_y: int,
+    table: np.ndarray,
+    limit: float,
+    totals: np.ndarray,
+    y: int,
+) -> None:
+    """Add the shares of ``values[:, source_y]`` to ``totals[:, y]``."""
+    height, width = totals.shape[1:]
+    for layer in range(len(numbers)):
+        row, source = table[numbers[layer]], (layer * values.shape[1] + source_y - y) * width
+        gain, offset, stretch, shift = row[0], row[1], row[2], row[3]
+        first, second, third, fourth = row[7], row[6], row[5], row[4]
+        for at in range(y * width, (y + 1) * width, WIDTH):
+            z = multiply_add(load(values, source + at), gain, offset)
+            z = at_least(at_most(z, limit), -limit)
+            factor = multiply_add(multiply_add(multiply_add(z, fourth, third), z, second), z, first)
+            store(totals, at, multiply_add(factor, z, load(totals, at)))
+            away, radius = multiply_add(z, stretch, shift), at + height * width
+            store(totals, radius, multiply_add(away, away, load(totals, radius)))

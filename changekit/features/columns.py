@@ -4,13 +4,14 @@ A wide window's mean hardly moves from one pixel to the next. It is taken once f
 4 × 4 pixels, and interpolated between the corners of cells, so that outlines show no steps.
 """
 
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from changekit.compiled.jit import in_place
 from changekit.compiled.simd import WIDTH, load, multiply_add, scratch, store, whole_lanes
+from changekit.features.means import Rows, make_rows
 
 #: The side of a cell. Cells are fixed to the scene's grid.
 CELL = 4
@@ -18,11 +19,34 @@ CELL = 4
 _ALONG = (np.arange(CELL, dtype=np.float32) + 0.5) / CELL
 
 
-class Part(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Part:
     """Some columns: their numbers, and their float32 (column, y, x) with rows of whole lanes."""
 
     numbers: np.ndarray
     values: np.ndarray
+
+
+@dataclass(eq=False)
+class Pending:
+    """A `Part` that is computed only if it is asked for. The first stage takes it row by row."""
+
+    numbers: np.ndarray
+    rows: Rows
+    _values: np.ndarray | None = None
+
+    @property
+    def is_computed(self) -> bool:
+        return self._values is not None
+
+    @property
+    def values(self) -> np.ndarray:
+        if self._values is None:
+            planes, halo = self.rows[:2]
+            shape = len(self.numbers), planes.shape[1] - 2 * halo, self.rows.shares.shape[2]
+            self._values = scratch(*shape)
+            make_rows(self.rows, scratch(planes.shape[2] + WIDTH), self._values)
+        return self._values
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +56,7 @@ class Columns:
     height: int
     width: int
     #: Those that are held at every pixel.
-    fine: tuple[Part, ...]
+    fine: tuple[Part | Pending, ...]
     #: Those that are held at every corner of a cell.
     coarse: tuple[Part, ...] = ()
 
@@ -55,32 +79,37 @@ class Columns:
 
     def __add__(self, more: "Columns") -> "Columns":
         """These columns, and then more of the same pixels."""
-        fine, coarse = (
-            tuple(Part(numbers + len(self), values) for numbers, values in parts)
-            for parts in (more.fine, more.coarse)
-        )
-        return Columns(self.height, self.width, self.fine + fine, self.coarse + coarse)
+        fine = (replace(part, numbers=part.numbers + len(self)) for part in more.fine)
+        coarse = (replace(part, numbers=part.numbers + len(self)) for part in more.coarse)
+        return Columns(self.height, self.width, (*self.fine, *fine), (*self.coarse, *coarse))
+
+    @property
+    def pending(self) -> Pending | None:
+        """The part that has not been computed."""
+        return next((p for p in self.fine if isinstance(p, Pending) and not p.is_computed), None)
 
     def layer(self, column: int) -> np.ndarray:
         """The (y, x) of a fine column. The first is one, and is NaN where nothing can be mapped."""
-        for numbers, values in self.fine:
-            for at in np.flatnonzero(numbers == column % len(self)):
-                return values[at, :, : self.width]
+        for part in self.fine:
+            for at in np.flatnonzero(part.numbers == column % len(self)):
+                return part.values[at, :, : self.width]
         raise IndexError(f"column {column} is not held at every pixel")
 
-    def at(self, ys: np.ndarray, xs: np.ndarray) -> np.ndarray:
-        """The (column, pixel) of these pixels, which must lie in the tile."""
+    def at(self, ys: np.ndarray, xs: np.ndarray, known: np.ndarray | None = None) -> np.ndarray:
+        """The (column, pixel) of pixels in the tile. Those of the pending part may be ``known``."""
         table = np.empty((len(self), len(ys)), np.float32)
         ys, xs = ys.astype(np.uint32), xs.astype(np.uint32)
-        for numbers, values in self.fine:
-            _gather(numbers, values.reshape(len(values), -1), ys * values.shape[2] + xs, table)
-        for numbers, values in self.coarse:
-            layers, stride = values.reshape(len(values), -1), values.shape[2]
+        for part in self.fine:
+            if known is not None and part is self.pending:
+                table[part.numbers] = known
+            else:
+                layers, stride = part.values.reshape(len(part.numbers), -1), part.values.shape[2]
+                _gather(part.numbers, layers, ys * stride + xs, table)
+        for part in self.coarse:
+            layers, stride = part.values.reshape(len(part.numbers), -1), part.values.shape[2]
             corners = ys // CELL * stride + xs // CELL
-            down, across = (
-                (side & CELL - 1).astype(np.float32) / CELL + _ALONG[0] for side in (ys, xs)
-            )
-            _interpolate(numbers, layers, stride, corners, down, across, table)
+            down, across = ((a & CELL - 1).astype(np.float32) / CELL + _ALONG[0] for a in (ys, xs))
+            _interpolate(part.numbers, layers, stride, corners, down, across, table)
         return table
 
     def __getitem__(self, index: tuple[Any, slice, slice]) -> np.ndarray:

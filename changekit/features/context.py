@@ -1,5 +1,6 @@
 """The default recipe's features: each pixel in its context, at five scales."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -17,9 +18,9 @@ from changekit.compiled.simd import (
     store,
     whole_lanes,
 )
-from changekit.features.columns import CELL, Columns, Part
-from changekit.features.means import Means, cell_sides
-from changekit.features.projection import AFTER, ALTERATION, BEFORE, VALID, Projection
+from changekit.features.columns import CELL, Columns, Part, Pending
+from changekit.features.means import DIFFERENCE, LOGARITHM, LOGARITHM_FLOOR, MEAN, Means, cell_sides
+from changekit.features.projection import AFTER, BEFORE, VALID, Projection
 from changekit.features.stack import check_window
 from changekit.imagery.sampling import SceneSample
 
@@ -27,7 +28,6 @@ from changekit.imagery.sampling import SceneSample
 PIXEL, NEAR, LOCAL, AREA, WIDE = range(5)
 
 _FIT_PIXELS = 20_000
-_ALTERATION_FLOOR = 0.1  # in deviations of the unchanged pixels; keeps the logarithm finite
 _VARIANCE_FLOOR = 0.003  # of the scene's; a flatter window has a correlation near zero
 
 _DATES, _EDGES = ("before", "after"), ("edges_before", "edges_after")
@@ -112,19 +112,34 @@ class ContextFeatures:
         }
 
     @cached_property
-    def _layers(self) -> "tuple[_Layers, _Layers]":
-        """The order in which the fine and the coarse columns are computed: that of the planes."""
-        planes, columns = (*_DATES, *self._colours, *_EDGES), list(self._columns)
-        fine = (
-            (PIXEL, _DATES),
-            (NEAR, (*_DATES, *_RATIOS)),
-            (LOCAL, ("alteration", *planes, *self._compared)),
-        )
-        coarse = (
-            (AREA, ("alteration", *planes, *_MOMENTS, *self._compared)),
-            (WIDE, (*planes, *_MOMENTS)),
-        )
-        return _Layers(fine, columns), _Layers(coarse, columns)
+    def _planes(self) -> tuple[str, ...]:
+        return "valid", "alteration", *_DATES, *self._colours, *_EDGES, "smooth_ratio"
+
+    @cached_property
+    def _fine_steps(self) -> tuple[np.ndarray, np.ndarray]:
+        """The numbers of the columns that are held at every pixel, and how each is made."""
+        fine = [column for column in self._columns if column[1] < AREA]
+
+        def step(measure: Measure, scale: int) -> tuple[int, ...]:
+            if measure in self._planes:
+                kind = LOGARITHM if measure == "alteration" else MEAN
+                return kind, self._planes.index(measure), scale
+            later, earlier = ("after", "before") if isinstance(measure, str) else measure
+            return DIFFERENCE, fine.index((later, scale)), fine.index((earlier, scale))
+
+        return self._numbers(fine), np.array([step(*column) for column in fine])
+
+    @cached_property
+    def _coarse_layers(self) -> dict[tuple[Measure, int], int]:
+        """The order in which the coarse columns are computed, which is that of the planes."""
+        plain = self._planes[BEFORE:-1]
+        area: tuple[Measure, ...] = "alteration", *plain, *_MOMENTS, *self._compared
+        held = [*((m, AREA) for m in area), *((m, WIDE) for m in (*plain, *_MOMENTS))]
+        return {column: layer for layer, column in enumerate(held)}
+
+    def _numbers(self, columns: Iterable[tuple[Measure, int]]) -> np.ndarray:
+        numbers = {column: number for number, column in enumerate(self._columns)}
+        return np.array([numbers[column] for column in columns])
 
     def __call__(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
         return self.describe(before, after)[..., :, :]
@@ -134,68 +149,36 @@ class ContextFeatures:
         inside = np.subtract(before.shape[1:], 2 * self.halo)
         if inside.min() <= 0 or (inside % self.alignment).any():
             raise ValueError(f"blocks need whole cells, and a halo of {self.halo} pixels")
-        planes = self.projection(before, after, spare=len(_EDGES))
-        means = Means(planes[VALID], before.shape[2], self.halo)
+        planes = self.projection(before, after, spare=len(_EDGES) + 1)
+        means, (numbers, steps) = Means(planes[VALID], before.shape[2], self.halo), self._fine_steps
+        height, width = means.height, means.width
         with np.errstate(all="ignore"):  # at gaps, and in lanes past the edge
-            smooth_ratio = scratch(1, *planes.shape[1:])
-            _compare_near(means.near(planes[BEFORE : AFTER + 1]), means.valid, planes, smooth_ratio)
-            fine, coarse = self._fine(planes, smooth_ratio, means), self._coarse(planes, means)
+            _compare_near(means.near(planes[BEFORE : AFTER + 1]), means.valid, planes)
+            rows = means.of_pixels(planes, steps, np.array([1, 3, self.window]))
+            fine, coarse = Pending(numbers, rows), self._coarse(planes[:-1], means)
         if self.alignment == CELL:
-            return Columns(means.height, means.width, (fine,), (coarse,))
-        at_pixels = Columns.of(coarse.values[:, : means.height, : means.width]).fine[0].values
-        return Columns(means.height, means.width, (fine, Part(coarse.numbers, at_pixels)))
-
-    def _fine(self, planes: np.ndarray, smooth_ratio: np.ndarray, means: Means) -> Part:
-        layers = self._layers[0]
-        out = means.new_layers(len(layers.numbers))
-        dates = planes[BEFORE : AFTER + 1]
-        means.of_pixels(dates, 1, out[layers.span(PIXEL, "before", "after")])
-        means.of_pixels(dates, 3, near := out[layers.span(NEAR, "before", "after")])
-        np.subtract(near[1], near[0], out[layers.at["ratio", NEAR]])
-        means.of_pixels(smooth_ratio, 3, out[layers.span(NEAR, "smooth_ratio", "smooth_ratio")])
-        local = out[layers.span(LOCAL, "alteration", "edges_after")]
-        means.of_pixels(planes[ALTERATION:], int(self.window), local)
-        self._finish(layers, LOCAL, out)
-        return Part(layers.numbers, out)
+            return Columns(height, width, (fine,), (coarse,))
+        at_pixels = Columns.of(coarse.values[:, :height, :width]).fine[0].values
+        return Columns(height, width, (fine, Part(coarse.numbers, at_pixels)))
 
     def _coarse(self, planes: np.ndarray, means: Means) -> Part:
-        layers, cell = self._layers[1], self.alignment
-        rows, columns = means.height // cell + 1, means.width // cell + 1
-        out = scratch(len(layers.numbers), rows, whole_lanes(columns))
+        at, cell = self._coarse_layers, self.alignment
+        out = scratch(len(at), means.height // cell + 1, whole_lanes(means.width // cell + 1))
         plain = [(VALID, plane) for plane in range(len(planes))]
         pairs = np.array([*plain, (BEFORE, BEFORE), (AFTER, AFTER), (BEFORE, AFTER)])
-        area = out[layers.span(AREA, "alteration", "correlation")]
-        means.of_corners(planes, pairs, cell, area, out[layers.span(WIDE, "before", "correlation")])
+        means.of_corners(planes, pairs, cell, out[: len(pairs) - 1], out[at["before", WIDE] :])
+        # Some measures are more than a mean.
+        _logarithm(out[at["alteration", AREA]])
         for scale in AREA, WIDE:
-            _correlate(*(out[layers.at[measure, scale]] for measure in (*_DATES, *_MOMENTS)))
-        self._finish(layers, AREA, out)
-        return Part(layers.numbers, out)
-
-    def _finish(self, layers: "_Layers", scale: int, out: np.ndarray) -> None:
-        """Take the logarithm of a scale's alteration, and the differences of its means."""
-        _logarithm(out[layers.at["alteration", scale]])
-        for later, earlier in self._compared:
-            measures = later, earlier, (later, earlier)
-            np.subtract(*(out[layers.at[measure, scale]] for measure in measures))
-
-
-class _Layers:
-    """Where each measure lies in a stack that holds one scale after another."""
-
-    def __init__(self, scales: tuple, columns: list[tuple[Measure, int]]) -> None:
-        held = [(measure, scale) for scale, measures in scales for measure in measures]
-        self.at = {column: layer for layer, column in enumerate(held)}
-        self.numbers = np.array([columns.index(column) for column in held])
-
-    def span(self, scale: int, first: str, last: str) -> slice:
-        return slice(self.at[first, scale], self.at[last, scale] + 1)
+            _correlate(*(out[at[measure, scale]] for measure in (*_DATES, *_MOMENTS)))
+        for pair in self._compared:
+            np.subtract(*(out[at[measure, AREA]] for measure in (*pair, pair)))
+        return Part(self._numbers(at), out)
 
 
 @in_place
-def _compare_near(
-    near: np.ndarray, valid: np.ndarray, planes: np.ndarray, ratio: np.ndarray
-) -> None:
-    """From both dates' 3 × 3 means: their difference, and in the last two planes their edges.
+def _compare_near(near: np.ndarray, valid: np.ndarray, planes: np.ndarray) -> None:
+    """Fill the last three planes from both dates' 3 × 3 means: their edges, and their difference.
 
     An edge is the length of the central difference. The outermost two pixels are left unwritten.
     """
@@ -205,19 +188,20 @@ def _compare_near(
             seen = load(valid, (y * stride if len(valid) > 1 else 0) + x)
             first = (y - 1) * stride + x - 1
             second = first + (rows - 2) * stride
-            store(ratio, y * stride + x, (load(near, second) - load(near, first)) * seen)
+            ratio = (load(near, second) - load(near, first)) * seen
+            store(planes, ((count - 1) * rows + y) * stride + x, ratio)
             for date in range(2):
                 at = second if date else first
                 down = load(near, at + stride) - load(near, at - stride)
                 across = load(near, at + 1) - load(near, at - 1)
                 edge = sqrt(multiply_add(down, down, across * across)) * seen
-                store(planes, ((count - 2 + date) * rows + y) * stride + x, edge)
+                store(planes, ((count - 3 + date) * rows + y) * stride + x, edge)
 
 
 @in_place
 def _logarithm(alteration: np.ndarray) -> None:
     for run in range(0, alteration.size, WIDTH):
-        store(alteration, run, log(load(alteration, run) + _ALTERATION_FLOOR))
+        store(alteration, run, log(load(alteration, run) + LOGARITHM_FLOOR))
 
 
 @in_place

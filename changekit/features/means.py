@@ -4,10 +4,21 @@ Planes are float32 (plane, y, x) with a halo, rows padded to whole lanes, and ze
 run in a fixed order round each pixel, so they do not depend on where a block begins.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
-from changekit.compiled.jit import in_place
-from changekit.compiled.simd import WIDTH, load, multiply_add, scratch, store, whole_lanes, zeros
+from changekit.compiled.jit import helper, in_place
+from changekit.compiled.simd import (
+    WIDTH,
+    load,
+    log,
+    multiply_add,
+    scratch,
+    store,
+    whole_lanes,
+    zeros,
+)
 
 #: An area is the fewest whole cells that span so many pixels.
 _AREA_SIDE = 15
@@ -21,6 +32,25 @@ def cell_sides(cell: int) -> tuple[int, int]:
     return area, _AREAS * area
 
 
+#: How a fine column is made: as a window's mean, as the logarithm of one, or as a difference.
+MEAN, LOGARITHM, DIFFERENCE = range(3)
+#: Keeps a logarithm finite. It is in deviations of the unchanged pixels' alteration.
+LOGARITHM_FLOOR = 0.1
+
+
+class Rows(NamedTuple):
+    """All that `make_row` needs to compute columns at every pixel of a tile."""
+
+    planes: np.ndarray
+    halo: int
+    #: A row for each column: its kind, and then its plane and its scale, or two earlier columns.
+    steps: np.ndarray
+    #: The side of each scale's window.
+    sides: np.ndarray
+    #: (scale, y, x): one over a window's valid pixels, NaN at gaps. With none, there is one row.
+    shares: np.ndarray
+
+
 class Means:
     """What all the planes of one tile share. It is ``width`` wide with its halo, before padding."""
 
@@ -31,26 +61,25 @@ class Means:
         self._line = scratch(valid.shape[1] + WIDTH)
         self._line[:] = 0
 
-    def new_layers(self, count: int) -> np.ndarray:
-        """An empty stack for results, which have no halo."""
-        return scratch(count, self.height, whole_lanes(self.width))
-
-    def of_pixels(self, planes: np.ndarray, side: int, out: np.ndarray) -> None:
-        """The means round each pixel, without the halo. They are NaN at gaps."""
-        corner, counts = self._halo - side // 2, self._row(side * side)
+    def of_pixels(self, planes: np.ndarray, steps: np.ndarray, sides: np.ndarray) -> Rows:
+        """Columns of means round each pixel, to be computed as they are needed."""
+        counts = scratch(
+            len(sides), self.height if len(self.valid) > 1 else 1, whole_lanes(self.width)
+        )
         if len(self.valid) > 1:
-            counts, seen = self.new_layers(2)
-            self._sum(self.valid[None], corner, side, counts[None])
-            self._sum(self.valid[None], self._halo, 1, seen[None])
-            np.copyto(counts, np.nan, where=seen == 0)
-        self._sum(planes, corner, side, out, 1 / counts)
+            for scale, side in enumerate(sides.tolist()):
+                self._sum(self.valid[None], self._halo - side // 2, side, counts[scale, None])
+            np.copyto(counts, np.nan, where=counts[0] == 0)  # the first window is the pixel itself
+        else:
+            counts[:] = np.square(sides)[:, None, None]
+        return Rows(planes, self._halo, steps, sides, np.reciprocal(counts, counts))
 
     def near(self, planes: np.ndarray) -> np.ndarray:
         """The 3 × 3 means, filled in next to gaps. Each lies a pixel up and to the left."""
         out, counts = scratch(len(planes), planes.shape[1] - 2, planes.shape[2]), self._row(9)
         if len(self.valid) > 1:
-            counts = scratch(*out.shape[1:])
-            self._sum(self.valid[None], 0, 3, counts[None])
+            counts = scratch(1, *out.shape[1:])
+            self._sum(self.valid[None], 0, 3, counts)
         self._sum(planes, 0, 3, out, 1 / np.maximum(counts, 1))
         return out
 
@@ -74,10 +103,10 @@ class Means:
         counts = scratch(1, *area.shape[1:])
         for out, corner, taps in (area, across, 1), (wide, 0, _AREAS):
             self._sum(sums[:1], corner, taps, counts, gap=across)
-            self._sum(sums[-len(out) :], corner, taps, out, 1 / np.maximum(counts[0], 1), across)
+            self._sum(sums[-len(out) :], corner, taps, out, 1 / np.maximum(counts, 1), across)
 
     def _row(self, value: float) -> np.ndarray:
-        return np.full((1, len(self._line)), value, np.float32)
+        return np.full((1, 1, len(self._line)), value, np.float32)
 
     def _sum(
         self,
@@ -92,6 +121,67 @@ class Means:
         _sum_windows(planes, corner, taps, gap, shares, self._line, out)
 
 
+@helper
+def _sum_row(
+    planes: np.ndarray,
+    top: int,
+    left: int,
+    taps: int,
+    gap: int,
+    shares: np.ndarray,
+    share: int,
+    line: np.ndarray,
+    out: np.ndarray,
+    to: int,
+) -> None:
+    """A row of sums of taps × taps values, ``gap`` apart, times ``shares``.
+
+    ``top``, ``share`` and ``to`` are where the rows begin in their flattened arrays.
+    """
+    stride, width, x = planes.shape[2], out.shape[2], 0
+    while x < min(stride, left + width + (taps - 1) * gap):
+        total, tap = load(planes, top + x), 1
+        while tap < taps:
+            total, tap = total + load(planes, top + tap * gap * stride + x), tap + 1
+        store(line, x, total)
+        x += WIDTH
+    x = 0
+    while x < width:
+        total, tap = load(line, left + x), 1
+        while tap < taps:
+            total, tap = total + load(line, left + tap * gap + x), tap + 1
+        store(out, to + x, total * load(shares, share + x))
+        x += WIDTH
+
+
+@helper
+def make_row(rows: Rows, y: int, line: np.ndarray, out: np.ndarray, out_y: int) -> None:
+    """Write row ``y`` of every column into ``out[:, out_y]``. ``line`` is a row and a lane long."""
+    planes, halo, steps, sides, shares = rows
+    width, size = out.shape[2], out.shape[1] * out.shape[2]
+    for column in range(len(steps)):
+        kind, first, second = steps[column, 0], steps[column, 1], steps[column, 2]
+        start, to = out_y * width, out_y * width + column * size
+        if kind == DIFFERENCE:
+            for x in range(start, start + width, WIDTH):
+                difference = load(out, first * size + x) - load(out, second * size + x)
+                store(out, column * size + x, difference)
+            continue
+        corner = halo - (sides[second] >> 1)
+        top = (first * planes.shape[1] + corner + y) * planes.shape[2]
+        share = (second * shares.shape[1] + min(y, shares.shape[1] - 1)) * width
+        _sum_row(planes, top, corner, sides[second], 1, shares, share, line, out, to)
+        if kind == LOGARITHM:
+            for x in range(to, to + width, WIDTH):
+                store(out, x, log(load(out, x) + LOGARITHM_FLOOR))
+
+
+@in_place
+def make_rows(rows: Rows, line: np.ndarray, out: np.ndarray) -> None:
+    for y in range(out.shape[1]):
+        make_row(rows, y, line, out, y)
+
+
 @in_place
 def _sum_windows(
     planes: np.ndarray,
@@ -102,24 +192,13 @@ def _sum_windows(
     line: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """``shares`` times sums of taps × taps values, ``gap`` apart, from ``corner`` on."""
-    rows, stride = planes.shape[1:]
+    """`_sum_row` for all of each plane. The first window begins at ``corner``, down and across."""
     height, width = out.shape[1:]
     for plane in range(len(out)):
         for y in range(height):
-            top, x = (plane * rows + corner + y) * stride, 0
-            while x < stride:
-                total, tap = load(planes, top + x), 1
-                while tap < taps:
-                    total, tap = total + load(planes, top + tap * gap * stride + x), tap + 1
-                store(line, x, total)
-                x += WIDTH
-            share = y * width if len(shares) > 1 else 0
-            for x in range(0, width, WIDTH):
-                total, tap = load(line, corner + x), 1
-                while tap < taps:
-                    total, tap = total + load(line, corner + tap * gap + x), tap + 1
-                store(out, (plane * height + y) * width + x, total * load(shares, share + x))
+            top, to = (plane * planes.shape[1] + corner + y) * planes.shape[2], plane * height + y
+            share = min(y, shares.shape[1] - 1) * width
+            _sum_row(planes, top, corner, taps, gap, shares, share, line, out, to * width)
 
 
 @in_place

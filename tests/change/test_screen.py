@@ -31,7 +31,9 @@ def mapped(rule, pair):
 def test_most_pixels_are_settled_although_labels_are_everywhere(rule):
     screen, axis = Screen.fit(PAIR, rule, 0.0), np.arange(400)
     columns = rule.features.describe(*PAIR.read(PAIR.grid.window.grow(rule.halo)))
-    verdicts, exact = screen(columns, rule.corrections.bounds(axis, axis)), mapped(rule, PAIR)
+    verdicts, kept = screen(columns, rule.corrections.bounds(axis, axis))
+    exact, unsure = mapped(rule, PAIR), np.nonzero(verdicts == UNSURE)
+    np.testing.assert_array_equal(columns.at(*unsure, kept), columns.at(*unsure))
     assert np.mean(verdicts == UNSURE) < 0.3
     np.testing.assert_array_equal(verdicts[verdicts != UNSURE], exact[verdicts != UNSURE])
     assert (exact != mapped(replace(rule, corrections=None), PAIR)).sum() > 50

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from changekit.change.logistic import expit, fit_logistic
 from changekit.errors import InputError
+
+_ROUNDS, _RIDGE = 25, 1e-3
 
 
 @dataclass(frozen=True)
@@ -25,11 +26,11 @@ class Calibration:
         """Platt's method. Its softened targets keep the slope finite when no label is wrong."""
         positives, negatives = changed.sum(), (~changed).sum()
         targets = np.where(changed, (positives + 1) / (positives + 2), 1 / (negatives + 2))
-        intercept, slope = fit_logistic(evidence[None], targets, weights / weights.mean(), 1e-3)
+        intercept, slope = _fit_logistic(evidence, targets, weights / weights.mean())
         return cls(max(float(slope), 1e-2), float(intercept))
 
     def score(self, evidence: np.ndarray | float) -> np.ndarray:
-        return expit(self.slope * evidence + self.intercept)
+        return _expit(self.slope * evidence + self.intercept)
 
     def cut(self, threshold: float | None) -> float:
         """The evidence that has this score. With none, the classifier's own boundary."""
@@ -37,6 +38,21 @@ class Calibration:
             return 0.0
         check_threshold(threshold)
         return (math.log(threshold / (1 - threshold)) - self.intercept) / self.slope
+
+
+def _expit(x: np.ndarray | float) -> np.ndarray:
+    with np.errstate(over="ignore"):
+        return 1 / (1 + np.exp(-x))
+
+
+def _fit_logistic(evidence: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The intercept and the slope, by Newton's method. scikit-learn takes no fractional targets."""
+    design, beta = np.vstack([np.ones(len(evidence)), evidence]), np.zeros(2)
+    for _ in range(_ROUNDS):
+        p = _expit(beta @ design)
+        curvature = (design * (weights * p * (1 - p))) @ design.T + _RIDGE * np.eye(2)
+        beta += np.linalg.solve(curvature, design @ (weights * (targets - p)) - _RIDGE * beta)
+    return beta
 
 
 def check_threshold(threshold: float | None) -> None:

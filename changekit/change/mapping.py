@@ -153,7 +153,7 @@ class _Deciding(BlockModel):
         before, after = dates
         share_gaps(before, after)
         layers: np.ndarray = np.empty((len(self.layers), *window.shape), self.dtype)
-        layers[...] = np.reshape(self.nodata, (-1, 1, 1))
+        layers[...] = np.array(self.nodata, self.dtype)[:, None, None]
         for (rows, columns), first, second in tiles_of(before, after, self.halo, self.alignment):
             tile = Window(rows.start, columns.start, rows.stop, columns.stop).shift(*window[:2])
             found = self.rule.predict_block(first, second, self.cut, tile)

@@ -14,7 +14,7 @@ import numpy as np
 from changekit.support.grid import Window
 
 #: The most bytes kept by one process, for all files together.
-CAPACITY = 200 * 2**20
+CAPACITY = 180 * 2**20
 #: Small blocks are decoded in groups, as each call has a fixed cost.
 _CELL_SIDE = 512
 _STRIP_ROWS = 32

@@ -36,7 +36,7 @@ _HALO_COST = 2
 _BYTES_A_DECODE = 500 * 2**20
 
 #: The share of the cache that one row of cells may take. The rest is for the blocks under way.
-_HELD_SHARE = 0.7
+_HELD_SHARE = 0.75
 
 Chunks = tuple[tuple[int, ...], tuple[int, ...]]
 

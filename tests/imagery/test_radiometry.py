@@ -15,7 +15,8 @@ GROUND = [terrain(bands=2, seed=seed) / 220 for seed in (0, 1)]
 def asked(dates, question, band, **reading):
     pair = ck.open_pair(*dates, **reading)
     blocks = pair.read(pair.grid.window)
-    return [getattr(r, question)(b, band) for r, b in zip(pair.radiometry, blocks, strict=True)]
+    dates = zip(pair.radiometry, blocks, strict=True)
+    return [getattr(r[band], question)(block[r.roles[band]]) for r, block in dates]
 
 
 @pytest.mark.parametrize(

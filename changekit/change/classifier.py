@@ -121,12 +121,11 @@ class PixelClassifier(Model):
         """`predict_block` from features, (column, y, x), ``step`` pixels apart from a corner on."""
         columns, evidence, known = Columns.of(stack), None, None
         if self.screen:
-            axes = (
-                at + step * np.arange(n) for at, n in zip(corner, columns.shape[1:], strict=True)
+            down, across = step * np.arange(columns.height), step * np.arange(columns.width)
+            place = self.corrections and self.corrections.bounds(
+                corner[0] + down, corner[1] + across
             )
-            classes, known = self.screen(
-                columns, self.corrections.bounds(*axes) if self.corrections else None
-            )
+            classes, known = self.screen(columns, place)
         else:
             classes = np.full(columns.shape[1:], UNSURE, np.uint8)
             classes[np.isnan(columns.layer(0))] = NODATA

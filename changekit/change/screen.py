@@ -44,7 +44,7 @@ _FEWEST_UNCHANGED = 100  # to say what unchanged ground is like
 _SLOPE = 2
 
 _NO_PLANES, _NO_STEPS = np.empty((0, 0, 0), np.float32), np.empty((0, 3), int)
-_NOTHING_PENDING = Pending(np.arange(0), Rows(_NO_PLANES, 0, _NO_STEPS, np.arange(0), _NO_PLANES))
+_NOTHING_PENDING = Pending(np.arange(0), Rows(_NO_PLANES, _NO_STEPS, _NO_STEPS, _NO_PLANES), 0)
 
 
 @dataclass(frozen=True, eq=False)

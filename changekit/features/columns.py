@@ -33,6 +33,7 @@ class Pending:
 
     numbers: np.ndarray
     rows: Rows
+    height: int
     _values: np.ndarray | None = None
 
     @property
@@ -42,10 +43,8 @@ class Pending:
     @property
     def values(self) -> np.ndarray:
         if self._values is None:
-            planes, halo = self.rows[:2]
-            shape = len(self.numbers), planes.shape[1] - 2 * halo, self.rows.shares.shape[2]
-            self._values = scratch(*shape)
-            make_rows(self.rows, scratch(planes.shape[2] + WIDTH), self._values)
+            self._values = scratch(len(self.numbers), self.height, self.rows.shares.shape[2])
+            make_rows(self.rows, scratch(self.rows.planes.shape[2] + WIDTH), self._values)
         return self._values
 
 

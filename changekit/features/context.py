@@ -7,17 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from changekit.compiled.jit import in_place
-from changekit.compiled.simd import (
-    WIDTH,
-    at_least,
-    load,
-    log,
-    multiply_add,
-    scratch,
-    sqrt,
-    store,
-    whole_lanes,
-)
+from changekit.compiled.simd import WIDTH, load, multiply_add, scratch, sqrt, store, whole_lanes
 from changekit.features.columns import CELL, Columns, Part, Pending
 from changekit.features.means import DIFFERENCE, LOGARITHM, LOGARITHM_FLOOR, MEAN, Means, cell_sides
 from changekit.features.projection import AFTER, BEFORE, VALID, Projection
@@ -154,8 +144,8 @@ class ContextFeatures:
         height, width = means.height, means.width
         with np.errstate(all="ignore"):  # at gaps, and in lanes past the edge
             _compare_near(means.near(planes[BEFORE : AFTER + 1]), means.valid, planes)
-            rows = means.of_pixels(planes, steps, np.array([1, 3, self.window]))
-            fine, coarse = Pending(numbers, rows), self._coarse(planes[:-1], means)
+            rows = means.of_pixels(planes, steps, (1, 3, int(self.window)))
+            fine, coarse = Pending(numbers, rows, height), self._coarse(planes[:-1], means)
         if self.alignment == CELL:
             return Columns(height, width, (fine,), (coarse,))
         at_pixels = Columns.of(coarse.values[:, :height, :width]).fine[0].values
@@ -168,7 +158,8 @@ class ContextFeatures:
         pairs = np.array([*plain, (BEFORE, BEFORE), (AFTER, AFTER), (BEFORE, AFTER)])
         means.of_corners(planes, pairs, cell, out[: len(pairs) - 1], out[at["before", WIDE] :])
         # Some measures are more than a mean.
-        _logarithm(out[at["alteration", AREA]])
+        alteration = out[at["alteration", AREA]]
+        np.log(alteration + LOGARITHM_FLOOR, alteration)
         for scale in AREA, WIDE:
             _correlate(*(out[at[measure, scale]] for measure in (*_DATES, *_MOMENTS)))
         for pair in self._compared:
@@ -198,21 +189,12 @@ def _compare_near(near: np.ndarray, valid: np.ndarray, planes: np.ndarray) -> No
                 store(planes, ((count - 3 + date) * rows + y) * stride + x, edge)
 
 
-@in_place
-def _logarithm(alteration: np.ndarray) -> None:
-    for run in range(0, alteration.size, WIDTH):
-        store(alteration, run, log(load(alteration, run) + LOGARITHM_FLOOR))
-
-
-@in_place
 def _correlate(
-    mean_a: np.ndarray, mean_b: np.ndarray, aa: np.ndarray, bb: np.ndarray, ab: np.ndarray
+    a: np.ndarray, b: np.ndarray, aa: np.ndarray, bb: np.ndarray, ab: np.ndarray
 ) -> None:
     """Turn the means of a², b² and ab into the two deviations and the correlation."""
-    for run in range(0, ab.size, WIDTH):
-        a, b = load(mean_a, run), load(mean_b, run)
-        first, second = at_least(load(aa, run) - a * a, 0), at_least(load(bb, run) - b * b, 0)
-        store(aa, run, sqrt(first))
-        store(bb, run, sqrt(second))
-        spread = sqrt((first + _VARIANCE_FLOOR) * (second + _VARIANCE_FLOOR))
-        store(ab, run, (load(ab, run) - a * b) / spread)
+    first, second = np.maximum(aa - a * a, 0), np.maximum(bb - b * b, 0)
+    ab -= a * b
+    ab /= np.sqrt((first + _VARIANCE_FLOOR) * (second + _VARIANCE_FLOOR))
+    np.sqrt(first, aa)
+    np.sqrt(second, bb)

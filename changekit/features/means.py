@@ -39,14 +39,14 @@ LOGARITHM_FLOOR = 0.1
 
 
 class Rows(NamedTuple):
-    """All that `make_row` needs to compute columns at every pixel of a tile."""
+    """All that `make_row` needs to compute columns of window means."""
 
     planes: np.ndarray
-    halo: int
     #: A row for each column: its kind, and then its plane and its scale, or two earlier columns.
     steps: np.ndarray
-    #: The side of each scale's window.
-    sides: np.ndarray
+    #: A row for each scale: where its first window begins, down and across; how many values a
+    #: window has on a side; and how far apart they are.
+    windows: np.ndarray
     #: (scale, y, x): one over a window's valid pixels, NaN at gaps. With none, there is one row.
     shares: np.ndarray
 
@@ -61,18 +61,18 @@ class Means:
         self._line = scratch(valid.shape[1] + WIDTH)
         self._line[:] = 0
 
-    def of_pixels(self, planes: np.ndarray, steps: np.ndarray, sides: np.ndarray) -> Rows:
+    def of_pixels(self, planes: np.ndarray, steps: np.ndarray, sides: tuple[int, ...]) -> Rows:
         """Columns of means round each pixel, to be computed as they are needed."""
-        counts = scratch(
-            len(sides), self.height if len(self.valid) > 1 else 1, whole_lanes(self.width)
-        )
-        if len(self.valid) > 1:
-            for scale, side in enumerate(sides.tolist()):
+        has_gaps = len(self.valid) > 1
+        counts = scratch(len(sides), self.height if has_gaps else 1, whole_lanes(self.width))
+        if has_gaps:
+            for scale, side in enumerate(sides):
                 self._sum(self.valid[None], self._halo - side // 2, side, counts[scale, None])
             np.copyto(counts, np.nan, where=counts[0] == 0)  # the first window is the pixel itself
         else:
             counts[:] = np.square(sides)[:, None, None]
-        return Rows(planes, self._halo, steps, sides, np.reciprocal(counts, counts))
+        windows = np.array([(self._halo - side // 2, side, 1) for side in sides])
+        return Rows(planes, steps, windows, np.reciprocal(counts, counts))
 
     def near(self, planes: np.ndarray) -> np.ndarray:
         """The 3 × 3 means, filled in next to gaps. Each lies a pixel up and to the left."""
@@ -91,13 +91,12 @@ class Means:
         The first product counts the valid pixels, and has no result. ``wide`` takes the last few.
         """
         across, rows = cell_sides(cell)[0] // cell, area.shape[1]
-        corners = self.width // cell + 1
-        cells = scratch(
-            len(pairs), rows + _AREAS * across - 1, whole_lanes(corners + _AREAS * across)
-        )
-        cells[..., corners + _AREAS * across - 1 :] = 0
-        first = self._halo - _AREAS * across // 2 * cell
-        _sum_cells(planes, pairs, first, cell, corners + _AREAS * across - 1, self._line, cells)
+        # Cells are summed as far out as the wide windows reach, then areas of them, then of those.
+        widest = _AREAS * across
+        count, first = self.width // cell + widest, self._halo - widest // 2 * cell
+        cells = scratch(len(pairs), rows + widest - 1, whole_lanes(count + 1))
+        cells[..., count:] = 0
+        _sum_cells(planes, pairs, first, cell, count, self._line, cells)
         sums = scratch(len(pairs), rows + (_AREAS - 1) * across, cells.shape[2])
         self._sum(cells, 0, across, sums)
         counts = scratch(1, *area.shape[1:])
@@ -117,88 +116,47 @@ class Means:
         shares: np.ndarray | None = None,
         gap: int = 1,
     ) -> None:
+        """The sums of one kind of window in each plane, times any ``shares``."""
+        steps = np.array([(MEAN, plane, 0) for plane in range(len(out))])
         shares = self._row(1) if shares is None else shares
-        _sum_windows(planes, corner, taps, gap, shares, self._line, out)
-
-
-@helper
-def _sum_row(
-    planes: np.ndarray,
-    top: int,
-    left: int,
-    taps: int,
-    gap: int,
-    shares: np.ndarray,
-    share: int,
-    line: np.ndarray,
-    out: np.ndarray,
-    to: int,
-) -> None:
-    """A row of sums of taps × taps values, ``gap`` apart, times ``shares``.
-
-    ``top``, ``share`` and ``to`` are where the rows begin in their flattened arrays.
-    """
-    stride, width, x = planes.shape[2], out.shape[2], 0
-    while x < min(stride, left + width + (taps - 1) * gap):
-        total, tap = load(planes, top + x), 1
-        while tap < taps:
-            total, tap = total + load(planes, top + tap * gap * stride + x), tap + 1
-        store(line, x, total)
-        x += WIDTH
-    x = 0
-    while x < width:
-        total, tap = load(line, left + x), 1
-        while tap < taps:
-            total, tap = total + load(line, left + tap * gap + x), tap + 1
-        store(out, to + x, total * load(shares, share + x))
-        x += WIDTH
+        make_rows(Rows(planes, steps, np.array([(corner, taps, gap)]), shares), self._line, out)
 
 
 @helper
 def make_row(rows: Rows, y: int, line: np.ndarray, out: np.ndarray, out_y: int) -> None:
     """Write row ``y`` of every column into ``out[:, out_y]``. ``line`` is a row and a lane long."""
-    planes, halo, steps, sides, shares = rows
-    width, size = out.shape[2], out.shape[1] * out.shape[2]
+    planes, steps, windows, shares = rows
+    stride, width, size = planes.shape[2], out.shape[2], out.shape[1] * out.shape[2]
     for column in range(len(steps)):
         kind, first, second = steps[column, 0], steps[column, 1], steps[column, 2]
-        start, to = out_y * width, out_y * width + column * size
+        start = out_y * width
         if kind == DIFFERENCE:
             for x in range(start, start + width, WIDTH):
                 difference = load(out, first * size + x) - load(out, second * size + x)
                 store(out, column * size + x, difference)
             continue
-        corner = halo - (sides[second] >> 1)
-        top = (first * planes.shape[1] + corner + y) * planes.shape[2]
-        share = (second * shares.shape[1] + min(y, shares.shape[1] - 1)) * width
-        _sum_row(planes, top, corner, sides[second], 1, shares, share, line, out, to)
-        if kind == LOGARITHM:
-            for x in range(to, to + width, WIDTH):
-                store(out, x, log(load(out, x) + LOGARITHM_FLOOR))
+        corner, taps, gap = windows[second, 0], windows[second, 1], windows[second, 2]
+        top = (first * planes.shape[1] + corner + y) * stride
+        share = (second * shares.shape[1] + (y if shares.shape[1] > 1 else 0)) * width
+        for x in range(0, stride, WIDTH):  # down
+            total, tap = load(planes, top + x), 1
+            while tap < taps:
+                total, tap = total + load(planes, top + tap * gap * stride + x), tap + 1
+            store(line, x, total)
+        for x in range(0, width, WIDTH):  # across
+            total, tap = load(line, corner + x), 1
+            while tap < taps:
+                total, tap = total + load(line, corner + tap * gap + x), tap + 1
+            mean = total * load(shares, share + x)
+            if kind == LOGARITHM:
+                mean = log(mean + LOGARITHM_FLOOR)
+            store(out, column * size + start + x, mean)
 
 
 @in_place
 def make_rows(rows: Rows, line: np.ndarray, out: np.ndarray) -> None:
     for y in range(out.shape[1]):
         make_row(rows, y, line, out, y)
-
-
-@in_place
-def _sum_windows(
-    planes: np.ndarray,
-    corner: int,
-    taps: int,
-    gap: int,
-    shares: np.ndarray,
-    line: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    """`_sum_row` for all of each plane. The first window begins at ``corner``, down and across."""
-    height, width = out.shape[1:]
-    for plane in range(len(out)):
-        for y in range(height):
-            top, to = (plane * planes.shape[1] + corner + y) * planes.shape[2], plane * height + y
-            share = min(y, shares.shape[1] - 1) * width
-            _sum_row(planes, top, corner, taps, gap, shares, share, line, out, to * width)
 
 
 @in_place

@@ -22,6 +22,8 @@ from changekit.svm.expansion import Gaussian, Power, expand, powers_of
 
 _FLOAT32_ERROR = 2.0**-21
 _MOST_DOUBT = 0.05  # of a margin; past it, float32 is of no use
+#: With less, so few decisions are computed again that compiling a loop for them would not pay.
+_RARE_DOUBT = 1e-3
 
 
 class _Gaussians(NamedTuple):
@@ -88,7 +90,11 @@ class CompiledDecision:
         decisions = self._evaluate(features, self.rough)
         unsure = np.flatnonzero((np.abs(decisions) < self.doubt).any(axis=0))
         if len(unsure):
-            decisions[:, unsure] = self._evaluate(features[:, unsure], self.exact)
+            assert self.exact
+            few, is_rare = features[:, unsure], self.doubt < _RARE_DOUBT
+            decisions[:, unsure] = self._evaluate(few, None if is_rare else self.exact)
+            if is_rare:
+                decisions[:, unsure] += _in_numpy(few, self.exact)
         return decisions
 
     def _evaluate(self, features: np.ndarray, gaussians: _Gaussians | None) -> np.ndarray:
@@ -106,6 +112,20 @@ class CompiledDecision:
             features = np.require(features, requirements=["C", "W"])
             _add_gaussians(features, gaussians, decisions, *work)
         return decisions
+
+
+def _in_numpy(features: np.ndarray, plan: _Gaussians) -> np.ndarray:
+    """What `_add_gaussians` adds. Each sum runs along a last axis, so its order is fixed."""
+    decisions = []
+    for start in range(0, features.shape[1], WIDTH):
+        rows = features[plan.columns, start : start + WIDTH].T - plan.centre
+        squares = np.square(rows[:, None] + plan.vectors / 2, order="C")
+        distances = np.add.reduceat(squares, [0, *plan.part_ends[:-1]], axis=2)
+        entries = distances.take(plan.parts, axis=2) * plan.rates
+        exponents = np.add.reduceat(entries, [0, *plan.term_ends[:-1]], axis=2)
+        values = (np.exp2(exponents) * plan.weights).sum(axis=2)
+        decisions.append(np.multiply(values[:, None], plan.coefficients.T, order="C").sum(axis=2))
+    return np.concatenate(decisions).T
 
 
 def _zeros(rows: int, dtype: DTypeLike) -> np.ndarray:

@@ -121,10 +121,9 @@ class PixelClassifier(Model):
         """`predict_block` from features, (column, y, x), ``step`` pixels apart from a corner on."""
         columns, evidence, known = Columns.of(stack), None, None
         if self.screen:
-            down, across = step * np.arange(columns.height), step * np.arange(columns.width)
-            place = self.corrections and self.corrections.bounds(
-                corner[0] + down, corner[1] + across
-            )
+            down = corner[0] + step * np.arange(columns.height)
+            across = corner[1] + step * np.arange(columns.width)
+            place = self.corrections.bounds(down, across) if self.corrections else None
             classes, known = self.screen(columns, place)
         else:
             classes = np.full(columns.shape[1:], UNSURE, np.uint8)

@@ -219,7 +219,11 @@ class Corrections:
 
 
 def _decide(machine: Machine, columns: np.ndarray, places: np.ndarray) -> np.ndarray:
-    return machine.decide(np.concatenate([columns, places], dtype=np.float32).T)[0]
+    table = np.concatenate([columns, places], dtype=np.float32)
+    # A correction is only added to a decision, and is next to zero at most pixels.
+    if machine.compiled:
+        return machine.compiled(table, signs=False)[0]
+    return machine.decide(table.T)[0]
 
 
 def spacing(labelled: TrainingSet) -> float:

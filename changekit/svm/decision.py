@@ -81,15 +81,18 @@ class CompiledDecision:
             return cls(width, intercepts, polynomials, exact, exact, 0.0)
         return cls(width, intercepts, polynomials, rough, exact, doubt)
 
-    def __call__(self, features: np.ndarray) -> np.ndarray:
-        """Decisions, (pairs, samples), for finite features, (columns, samples)."""
+    def __call__(self, features: np.ndarray, *, signs: bool = True) -> np.ndarray:
+        """Decisions, (pairs, samples), for finite features, (columns, samples).
+
+        Unless their ``signs`` matter, those near zero are not computed again.
+        """
         if features.ndim != 2 or len(features) != self.width:
             raise InputError("model-columns", expected=self.width, found=len(features))
         if features.dtype != np.float32:
             features = features.astype(np.float64, copy=False)
         decisions = self._evaluate(features, self.rough)
         unsure = np.flatnonzero((np.abs(decisions) < self.doubt).any(axis=0))
-        if len(unsure):
+        if signs and len(unsure):
             assert self.exact
             few, is_rare = features[:, unsure], self.doubt < _RARE_DOUBT
             decisions[:, unsure] = self._evaluate(few, None if is_rare else self.exact)

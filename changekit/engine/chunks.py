@@ -1,7 +1,8 @@
 """The shape of the blocks that a scene is cut into, and the order in which they are visited.
 
 Blocks are visited row by row within columns that are `BLOCKS_ACROSS` blocks wide. The decoded
-cells that one row shares with the next then stay in the cache however wide the scene is.
+cells that one row shares with the next then stay in the cache however wide the scene is. A walk
+that writes a map of tiled files does better still, in `staggered_windows`.
 """
 
 import itertools
@@ -144,7 +145,8 @@ def staggered_windows(chunks: Chunks, top: int, sources: Sequence[Layout]) -> li
     if min(heights, default=0) < 2 * TILE:
         return None
     height = max(*chunks[0], 2 * TILE) // (2 * TILE) * (2 * TILE)
-    first = height - TILE * (abs(top % (2 * TILE) - TILE) > TILE // 2)
+    begins_mid_cell = abs(top % (2 * TILE) - TILE) <= TILE // 2
+    first = height if begins_mid_cell else height - TILE
     rows = np.diff([0, *range(first, shape[0], height), shape[0]]).tolist()
     held = shape[1] * np.dot(heights, [source.pixel_bytes for source in sources])
     columns = math.ceil(held / (_HELD_SHARE * cache.CAPACITY))
